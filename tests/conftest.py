@@ -1,0 +1,41 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import environments
+import pytest
+from harness import REPOSITORY, Cluster
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """A fresh build, where other users can run it too."""
+    directory = Path(tempfile.mkdtemp(prefix="jitonce-test-"))
+    directory.chmod(0o755)
+    subprocess.run(["make", "--silent", "jitonce"], cwd=REPOSITORY, check=True)
+    yield Path(shutil.copy(REPOSITORY / "jitonce", directory))
+    shutil.rmtree(directory)
+
+
+@pytest.fixture
+def cluster(binary, tmp_path):
+    cluster = Cluster(binary, tmp_path)
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture(scope="session")
+def numba_python():
+    return environments.python("numba")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A runtime that cannot be installed skips its tests, except in CI."""
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(environments.Unavailable) and not os.environ.get("CI"):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), 0, str(call.excinfo.value))
+    return report

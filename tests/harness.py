@@ -1,0 +1,129 @@
+"""Runs real processes under the real binary, on a store and nodes of their own."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parent.parent
+WORKLOADS = REPOSITORY / "tests" / "workloads"
+
+# Settings of the machine that runs the tests must not reach the programs under test.
+_FOREIGN = ("JITONCE_", "NUMBA_", "POCL_", "SLURM_", "PYTHONPATH", "XDG_", "PYTEST_")
+
+
+class Process:
+    """A started program. Output goes to files, so that a full pipe never stalls it."""
+
+    def __init__(self, command, **options):
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        options = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err, **options}
+        self.popen = subprocess.Popen([str(word) for word in command], start_new_session=True, **options)
+        self.pid = self.popen.pid
+
+    @property
+    def stdout(self):
+        return _read(self._out)
+
+    @property
+    def stderr(self):
+        return _read(self._err)
+
+    @property
+    def warnings(self):
+        return [line for line in self.stderr.splitlines() if line.startswith("jitonce:")]
+
+    def wait(self, status=0, timeout=300):
+        """Wait for the end and assert the exit status, unless that is None."""
+        self.status = self.popen.wait(timeout)
+        assert status in (None, self.status), f"{self.popen.args} exited {self.status}:\n{self.stderr[-4000:]}"
+        return self
+
+    def kill(self):
+        if self.popen.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self.popen.wait()
+
+
+class Cluster:
+    """One store, one home and any number of nodes. A node is a value of JITONCE_LOCAL."""
+
+    def __init__(self, binary, root):
+        self.binary, self.root = binary, root
+        self.store, self.home, self.work = root / "store", root / "home", root / "work"
+        self.home.mkdir()
+        self.work.mkdir()
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN)}
+        self.env.update(HOME=self.home, JITONCE_STORE=self.store, WORKDIR=self.work, PYTHONDONTWRITEBYTECODE=1)
+        self._processes = []
+
+    def local(self, node):
+        return self.root / f"node-{node}"
+
+    def start_plain(self, *command, node="a", env=None, **options):
+        """Start a command without `jitonce run`. A value of None in env unsets the variable."""
+        merged = {**self.env, "JITONCE_LOCAL": self.local(node), **(env or {})}
+        variables = {name: str(value) for name, value in merged.items() if value is not None}
+        process = Process(command, **{"env": variables, "cwd": self.work, **options})
+        self._processes.append(process)
+        return process
+
+    def start(self, *command, **options):
+        """Start `jitonce run COMMAND`; the command may begin with flags."""
+        return self.start_plain(self.binary, "run", *command, **options)
+
+    def run(self, *command, status=0, **options):
+        return self.start(*command, **options).wait(status)
+
+    def run_plain(self, *command, status=0, **options):
+        return self.start_plain(*command, **options).wait(status)
+
+    def jitonce(self, *arguments, **options):
+        """Run another subcommand, such as `stats`."""
+        return self.run_plain(self.binary, *arguments, **options)
+
+    def together(self, commands, nodes="ab", **options):
+        """Run the commands at once, dealt round the nodes, and assert that all succeed."""
+        started = [self.start(*command, node=nodes[i % len(nodes)], **options) for i, command in enumerate(commands)]
+        return [process.wait() for process in started]
+
+    def take_numba_compiles(self):
+        """The compiles that Numba's own events reported to workloads/numba/probe.py since the last call."""
+        lines = []
+        for log in self.work.glob("compiles.*"):
+            lines += log.read_text().splitlines()
+            log.unlink()
+        return sorted(lines)
+
+    def entry_files(self):
+        return sorted(self.store.glob("v1/objects/*/*.entry"))
+
+    def agents(self):
+        """The pids of the agents that this cluster's programs started."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                words = (process / "cmdline").read_bytes().split(b"\0")
+                if words[1:2] == [b"agent"] and any(word.startswith(bytes(self.root) + b"/") for word in words):
+                    found.append(int(process.name))
+        return found
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+
+
+def wait_until(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(0.02)
+    return result
+
+
+def _read(file):
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0).decode(errors="replace")
