@@ -1,0 +1,105 @@
+"""What a code object does and which names it reads, apart from where its source lies."""
+
+from __future__ import annotations
+
+import sys
+from opcode import opmap
+from types import CodeType
+from typing import NamedTuple
+
+from .graph import digest_of
+
+Chain = tuple[str, ...]  # a name and the attributes read from it: helper.K
+
+_GLOBAL_SHIFT = int(sys.version_info >= (3, 11))
+_ATTRIBUTE_SHIFTS = {opmap["LOAD_ATTR"]: int(sys.version_info >= (3, 12)), opmap.get("LOAD_METHOD", -1): 0}
+_GLOBAL_SHIFTS = {opmap["LOAD_GLOBAL"]: _GLOBAL_SHIFT, opmap["LOAD_NAME"]: 0}
+_CELL_LOADS = {opmap.get(name) for name in ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")}
+_CACHE, _EXTENDED_ARG = opmap.get("CACHE"), opmap["EXTENDED_ARG"]
+_IMPORT_NAME, _RAISE = opmap["IMPORT_NAME"], opmap["RAISE_VARARGS"]
+
+
+class Summary(NamedTuple):
+    """Of a code object together with those nested in it."""
+
+    digest: str
+    globals: list[Chain]
+    cells: list[Chain]
+    imports: list[str]
+    words: set[str]  # every name and string constant
+
+
+_summaries: dict[int, tuple[CodeType, Summary]] = {}
+
+
+def summarise(code: CodeType) -> Summary:
+    if id(code) not in _summaries:
+        _summaries[id(code)] = code, _summarise(code)
+    return _summaries[id(code)][1]
+
+
+def lines(code: CodeType) -> str:
+    table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
+    return f"{code.co_firstlineno} {table.hex()}"
+
+
+def _summarise(code: CodeType) -> Summary:
+    global_chains, cell_chains, imports = _scan(code)
+    words = {*code.co_names, *(constant for constant in code.co_consts if isinstance(constant, str))}
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            inner = summarise(constant)
+            global_chains += inner.globals
+            cell_chains += inner.cells
+            imports += inner.imports
+            words |= inner.words
+    shape = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags)
+    names = (code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars)
+    digest = digest_of(
+        repr((shape, names, getattr(code, "co_exceptiontable", b""))),
+        code.co_code.hex(),
+        _constant(code.co_consts),
+        lines(code) if _RAISE in code.co_code[::2] else "",  # Numba compiles in the line of a raise
+    )
+    cell_chains = [chain for chain in cell_chains if chain[0] in code.co_freevars]
+    return Summary(digest, sorted(set(global_chains)), sorted(set(cell_chains)), sorted(set(imports)), words)
+
+
+def _scan(code: CodeType) -> tuple[list[Chain], list[Chain], list[str]]:
+    """Several times faster than `dis`, which a warm start would notice."""
+    cell_names = code.co_cellvars + code.co_freevars
+    if sys.version_info >= (3, 11):
+        cell_names = tuple(dict.fromkeys(code.co_varnames + cell_names))
+    global_chains: list[list[str]] = []
+    cell_chains: list[list[str]] = []
+    imports = []
+    chain: list[str] | None = None
+    high = 0
+    raw = code.co_code
+    for operation, low in zip(raw[::2], raw[1::2]):
+        if operation == _CACHE:
+            continue
+        argument, high = high | low, 0
+        if operation == _EXTENDED_ARG:
+            high = argument << 8
+        elif operation in _GLOBAL_SHIFTS:
+            global_chains.append(chain := [code.co_names[argument >> _GLOBAL_SHIFTS[operation]]])
+        elif operation in _CELL_LOADS:
+            cell_chains.append(chain := [cell_names[argument]])
+        elif chain and operation in _ATTRIBUTE_SHIFTS:
+            chain.append(code.co_names[argument >> _ATTRIBUTE_SHIFTS[operation]])
+        else:
+            chain = None
+            if operation == _IMPORT_NAME:
+                imports.append(code.co_names[argument])
+    return list(map(tuple, global_chains)), list(map(tuple, cell_chains)), imports
+
+
+def _constant(value: object) -> str:
+    if isinstance(value, CodeType):
+        return summarise(value).digest
+    if isinstance(value, tuple):
+        return f"({','.join(map(_constant, value))})"
+    if isinstance(value, frozenset):
+        return f"{{{','.join(sorted(map(_constant, value)))}}}"
+    return hex(value) if type(value) is int else repr(value)

@@ -1,0 +1,159 @@
+"""An index of what programs and packages have registered with Numba: overloads, typing and lowering."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from numba.core.extending import _Intrinsic
+from numba.core.registry import cpu_target
+
+from .names import is_importable, is_toolchain, is_toolchain_function, name_of
+
+ATTRIBUTES = "attributes"  # the subject and topic of every attribute look-up
+
+
+class Extension(NamedTuple):
+    """One registration that a compile may consult, whatever its source says."""
+
+    serial: int
+    kind: str  # "call", "attribute" or "lower"
+    topic: str  # names the questions that it may answer, alike in every process
+    label: str  # for people
+    subject: Any  # what this process asks about: a function, or one of Numba's lowering tables
+    code: Any  # a template class, or a lowering function with its argument types
+
+
+class Index:
+    """A registration on something with a name is an Extension. Any other is attached to its function."""
+
+    def __init__(self) -> None:
+        self.extensions: list[Extension] = []
+        self.by_subject: dict[int, list[Extension]] = defaultdict(list)
+        self._attached: dict[int, list[Any]] = defaultdict(list)
+        self._jitable: dict[int, list[Any]] = defaultdict(list)
+        self._extended: set[int] = set()
+        self._owners: dict[str, Any] = {}
+        self._methods: dict[int, str] = {}
+        self._read: dict[int, int] = {}
+
+    def attached(self, value: Any) -> list[Any]:
+        return self._attached.get(id(value), [])
+
+    def extends(self, value: Any) -> bool:
+        return id(value) in self._extended
+
+    def is_jitable(self, function: Any) -> bool:
+        return id(function) in self._jitable
+
+    def jitable_options(self, function: Any) -> list[Any]:
+        return [(template._jit_options, template._inline._inline) for template in self._jitable[id(function)]]
+
+    def name(self, subject: Any) -> str:
+        return self._methods.get(id(subject)) or name_of(subject)
+
+    def update(self) -> None:
+        """Read what has been registered since the last call. Numba's registries only grow."""
+        for registry in list(cpu_target.typing_context._registries):
+            for template in self._news(registry.attributes):
+                self._add_attribute(template)
+            for template in self._news(registry.functions):
+                self._add_call(template.key, template)
+            for value, numba_type in self._news(registry.globals):
+                for template in getattr(numba_type, "templates", ()):
+                    if "_overload_func" not in vars(template):  # those are in both lists
+                        self._add_call(template.key, template)
+                        self._attach_if_renamed(value, template)
+        target = cpu_target.target_context
+        for registry in list(target._registries):
+            for function, key, formal in self._news(registry.functions):
+                if function is not key and _is_foreign(function):  # an intrinsic registers its own code
+                    self._add(key, "lower", f"lower {name_of(key)}", target._defns[key], (function, formal))
+            for verb, tables in (("getattr", target._getattrs), ("setattr", target._setattrs)):
+                for function, name, formal in self._news(getattr(registry, f"{verb}s")):
+                    if _is_foreign(function):
+                        self._add("", "lower", f"lower {verb} {name}", tables[name], (function, formal))
+            for verb, table in (("cast", target._casts), ("constant", target._get_constants)):
+                for function, formal in self._news(getattr(registry, f"{verb}s")):
+                    if _is_foreign(function):
+                        self._add("", "lower", f"lower {verb}", table, (function, formal))
+
+    def _news(self, registrations: list[Any]) -> list[Any]:
+        start, self._read[id(registrations)] = self._read.get(id(registrations), 0), len(registrations)
+        return registrations[start:]
+
+    def _add_attribute(self, template: Any) -> None:
+        if _is_foreign_template(template):
+            owner = template.key if isinstance(template.key, type) else type(template.key)
+            label = f"{owner.__name__}.{getattr(template, '_attr', '*')}"
+            if hasattr(template, "_overload_func"):
+                self._methods.setdefault(id(template._overload_func), label)
+            self._append("attribute", ATTRIBUTES, f"overload {label}", ATTRIBUTES, template)
+
+    def _add_call(self, key: Any, template: Any) -> None:
+        if isinstance(key, _Intrinsic) or not _is_foreign_template(template):
+            return
+        if getattr(vars(template).get("_overload_func"), "__func__", _is_foreign).__code__.co_name == "ov_wrap":
+            self._jitable[id(key)].append(template)
+            self._extended.add(id(key))
+        else:
+            self._add(key, "call", f"overload {self.name(key)}", key, template)
+
+    def _attach_if_renamed(self, value: Any, template: Any) -> None:
+        """Nothing else says which template a value stands for, when that has another key."""
+        if value is not template.key and _is_foreign_template(template):
+            self._extended.add(id(value))
+            self._attached[id(value)].append(template)
+
+    def _add(self, key: Any, kind: str, topic: str, subject: Any, code: Any) -> None:
+        self._extended.update(() if isinstance(key, str) else (id(key),))
+        if self._has_name(key):
+            self._append(kind, topic, topic, subject, code)
+        else:
+            self._attached[id(key)].append(code)
+
+    def _append(self, kind: str, topic: str, label: str, subject: Any, code: Any) -> None:
+        extension = Extension(len(self.extensions), kind, topic, label, subject, code)
+        self.extensions.append(extension)
+        self.by_subject[id(subject)].append(extension)
+
+    def _has_name(self, key: Any) -> bool:
+        if id(key) in self._methods or not isinstance(key, (FunctionType, type)) or is_toolchain(key.__module__):
+            return True
+        return is_importable(key) and self._owners.setdefault(name_of(key), key) is key
+
+
+def _is_foreign(value: Any, depth: int = 2) -> bool:
+    """Numba's own helpers register closures around a program's functions and classes."""
+    if isinstance(value, type):
+        return not is_toolchain(value.__module__)
+    if type(value) is not FunctionType:
+        return depth == 2 and not is_toolchain(getattr(getattr(value, "func", value), "__module__", "builtins"))
+    if not is_toolchain_function(value):
+        return True
+    return bool(depth and value.__closure__) and any(_is_foreign(item, depth - 1) for item in _cells(value))
+
+
+def _is_foreign_template(template: Any) -> bool:
+    if "_overload_func" in vars(template):
+        return _is_foreign(template._overload_func)
+    if "_definition_func" in vars(template):
+        return False
+    for cls in template.__mro__[:-2]:
+        methods = (value for value in vars(cls).values() if type(value) is FunctionType)
+        if _is_foreign(cls) or any(map(_is_foreign, methods)):
+            return True
+    return False
+
+
+def _cells(function: FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:
+            continue
+
+
+index = Index()

@@ -1,0 +1,56 @@
+"""Names for functions, classes and modules that every process agrees on, and whose code they are."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import cache
+from typing import Any
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+def module_name(name: object) -> str:
+    return "__main__" if name == "__mp_main__" else str(name)
+
+
+def name_of(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, tuple):
+        return ".".join(map(name_of, value))
+    name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None) or type(value).__qualname__
+    module = getattr(value, "__module__", None)
+    return f"{module_name(module)}.{name}" if module else str(name)
+
+
+def is_importable(value: Any) -> bool:
+    """Whether its name leads back to it."""
+    found = sys.modules.get(getattr(value, "__module__", None) or "")
+    for name in str(getattr(value, "__qualname__", "")).split("."):
+        found = getattr(found, "__dict__", {}).get(name)
+    return found is value
+
+
+@cache
+def is_toolchain(module: str | None) -> bool:
+    """Whether the versions in every key already stand for this module's code."""
+    package = (module or "").partition(".")[0]
+    if package in ("numba", "llvmlite", "numpy") or package in sys.builtin_module_names:
+        return True
+    path = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package != "__main__" and path.startswith(_STANDARD_LIBRARY) and not is_installed(path)
+
+
+def is_toolchain_function(function: Any) -> bool:
+    # Not by __module__, which functools.wraps copies from the function that it imitates.
+    return is_toolchain(function.__globals__.get("__name__"))
+
+
+def is_installed(path: str | None) -> bool:
+    return "/site-packages/" in (path or "") or "/dist-packages/" in (path or "")
+
+
+def package_version(module: str | None) -> str:
+    version = getattr(sys.modules.get((module or "").partition(".")[0]), "__dict__", {}).get("__version__")
+    return version if isinstance(version, str) else ""
