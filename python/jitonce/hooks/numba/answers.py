@@ -6,6 +6,7 @@ One that declines them all does not count, so that importing an unrelated packag
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from typing import Any
 
@@ -36,10 +37,10 @@ def fingerprints(table: Table) -> dict[str, str]:
     """By label, for the extensions that answer any question in the table."""
     answers = defaultdict(list)
     for extension in index.extensions:  # grows, if an overload imports more of them
-        for number, (question, known) in enumerate(table.get(extension.topic, {}).items()):
+        for number, (question, era) in enumerate(table.get(extension.topic, {}).items()):
             answer = _answer(extension, question)
             first = _first_answers.setdefault((extension.serial, question), answer)
-            if answer != first or (answer and extension.serial >= known):
+            if answer != first or (answer and extension.era > era):
                 raise Uncachable(f"{extension.label} changed after this process had compiled code that uses it")
             if answer:
                 answers[extension.label].append(f"{number} {answer}")
@@ -115,13 +116,14 @@ def _matches(formal: Any, actual: Any) -> bool:
 
 
 def _ask(extension: Extension, args: tuple[Any, ...], keywords: tuple[str, ...], exact: bool) -> list[Any]:
-    """Ask as Numba does: with and without literal values, until there is an answer."""
+    """Ask with and without literal values: Numba tries the other way if an implementation does not compile."""
     template, context = extension.code, cpu_target.typing_context
     plain = tuple(
         types.unliteral(arg) if isinstance(arg, types.Type) and not isinstance(arg, StandIn) else arg for arg in args
     )
     split = len(args) - len(keywords)
-    for attempt in (args, plain) if getattr(template, "prefer_literal", False) else (plain, args):
+    found = []
+    for attempt in (args,) if all(map(operator.is_, plain, args)) else (plain, args):
         positional, named = attempt[:split], dict(zip(keywords, attempt[split:]))
         try:
             if extension.kind == "attribute":
@@ -135,9 +137,8 @@ def _ask(extension: Extension, args: tuple[Any, ...], keywords: tuple[str, ...],
                 results = [template(context).apply(positional, named)]
         except errors.NumbaError:
             continue
-        if results := [result for result in results if result is not None and result is not False]:
-            return results
-    return []
+        found += [result for result in results if result is not None and result is not False]
+    return found
 
 
 def _overload(template: Any, args: tuple[Any, ...], named: dict[str, Any], exact: bool) -> list[Any]:
@@ -152,19 +153,20 @@ def _overload(template: Any, args: tuple[Any, ...], named: dict[str, Any], exact
             if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
                 raise
             return []  # it takes other arguments
-        cpu_target.target_context.refresh() if _returned[identity][0] else None
-        index.update()
+        if _returned[identity][0] is not None:  # it may have imported more extensions
+            cpu_target.target_context.refresh()
+            index.update()
     return [_returned[identity][0]]
 
 
 def _implementations(extension: Extension, results: list[Any]) -> str:
     template, digest = extension.code, session.graph.digest
-    found = set()
+    found = []
     for result in results:
         signature, function = result if isinstance(result, tuple) else (None, result)
-        found.add(digest((values.body, function)) + digest((values.constant, signature)))
+        found.append(digest((values.body, function)) + digest((values.constant, signature)))
     options = (template._jit_options, template._inline._inline, template.metadata, template.prefer_literal)
-    return digest_of(*sorted(found), digest((values.python, options)), _rank(extension))
+    return digest_of(*dict.fromkeys(found), digest((values.python, options)), _rank(extension))
 
 
 def _rank(extension: Extension) -> str:

@@ -79,7 +79,8 @@ def tabulate(trace: Trace, configuration: str) -> list[Stored]:
         if (dispatcher := reference()) is not None:
             digest = session.graph.digest((values.unit, dispatcher))
             natural = natural and state[:2] == (digest, configuration)
-            table.append((name_of(dispatcher.py_func), digest, signature, state, natural))
+            if session.referenced(digest):  # and not made on the spot by an extension
+                table.append((name_of(dispatcher.py_func), digest, signature, state, natural))
     return sorted(table, key=repr)
 
 

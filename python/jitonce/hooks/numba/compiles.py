@@ -137,8 +137,7 @@ class Request:
         used.refusal = used.refusal or self._refusal
         if self._state is not None:
             used.version = callees.remember(self._compiler, self._signature, (*self._state[:3], self._inherited))
-            natural = self._inherited == self._natural and not self._state[2]
-            used.callees[id(used.version)] = callees.Use(used.version, natural)
+            used.callees[id(used.version)] = callees.Use(used.version, self._inherited == self._natural)
         if trace.stack:
             trace.stack[-1].adopt(used)
 
@@ -151,7 +150,8 @@ class Request:
         if self._signature or self._refusal:
             return
         if not trace.stack:
-            config.reload_config()
+            with contextlib.suppress(Exception):  # a compile does this too, and will raise it
+                config.reload_config()
             cpu_target.target_context.refresh()
         index.update()
         if is_toolchain_function(self._function):
@@ -168,6 +168,8 @@ class Request:
         return "" if self._return_type is None else f" -> {keys.signature_text(graph, [self._return_type])}"
 
     def _parts(self, graph: Graph) -> dict[str, str]:
+        if index.failure:
+            raise Uncachable(index.failure)
         if self._compiler in _recompiling:
             raise Uncachable("the program called recompile()")
         options = {**self._options, **dict(self._inherited)}

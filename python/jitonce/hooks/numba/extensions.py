@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from numba.core.extending import _Intrinsic
 from numba.core.registry import cpu_target
 
 from .names import is_importable, is_toolchain, is_toolchain_function, name_of
@@ -19,6 +18,7 @@ class Extension(NamedTuple):
     """One registration that a compile may consult, whatever its source says."""
 
     serial: int
+    era: int
     kind: str  # "call", "attribute" or "lower"
     topic: str  # names the questions that it may answer, alike in every process
     label: str  # for people
@@ -30,6 +30,8 @@ class Index:
     """A registration on something with a name is an Extension. Any other is attached to its function."""
 
     def __init__(self) -> None:
+        self.era = 0  # counts outermost compiles
+        self.failure = ""  # why the index is incomplete
         self.extensions: list[Extension] = []
         self.by_subject: dict[int, list[Extension]] = defaultdict(list)
         self._attached: dict[int, list[Any]] = defaultdict(list)
@@ -56,16 +58,25 @@ class Index:
 
     def update(self) -> None:
         """Read what has been registered since the last call. Numba's registries only grow."""
+        try:
+            self._read_typing()
+            self._read_lowering()
+        except Exception as error:
+            self.failure = f"jitonce cannot follow one of the program's Numba extensions: {error!r}"
+
+    def _read_typing(self) -> None:
         for registry in list(cpu_target.typing_context._registries):
             for template in self._news(registry.attributes):
                 self._add_attribute(template)
             for template in self._news(registry.functions):
-                self._add_call(template.key, template)
+                self._add_call(template)
             for value, numba_type in self._news(registry.globals):
                 for template in getattr(numba_type, "templates", ()):
                     if "_overload_func" not in vars(template):  # those are in both lists
-                        self._add_call(template.key, template)
+                        self._add_call(template)
                         self._attach_if_renamed(value, template)
+
+    def _read_lowering(self) -> None:
         target = cpu_target.target_context
         for registry in list(target._registries):
             for function, key, formal in self._news(registry.functions):
@@ -92,10 +103,11 @@ class Index:
                 self._methods.setdefault(id(template._overload_func), label)
             self._append("attribute", ATTRIBUTES, f"overload {label}", ATTRIBUTES, template)
 
-    def _add_call(self, key: Any, template: Any) -> None:
-        if isinstance(key, _Intrinsic) or not _is_foreign_template(template):
+    def _add_call(self, template: Any) -> None:
+        if not _is_foreign_template(template):
             return
-        if getattr(vars(template).get("_overload_func"), "__func__", _is_foreign).__code__.co_name == "ov_wrap":
+        key, function = template.key, getattr(template, "_overload_func", None)
+        if getattr(function, "__name__", "") == "ov_wrap" and is_toolchain_function(function):  # register_jitable
             self._jitable[id(key)].append(template)
             self._extended.add(id(key))
         else:
@@ -115,7 +127,7 @@ class Index:
             self._attached[id(key)].append(code)
 
     def _append(self, kind: str, topic: str, label: str, subject: Any, code: Any) -> None:
-        extension = Extension(len(self.extensions), kind, topic, label, subject, code)
+        extension = Extension(len(self.extensions), self.era, kind, topic, label, subject, code)
         self.extensions.append(extension)
         self.by_subject[id(subject)].append(extension)
 
@@ -138,8 +150,8 @@ def _is_foreign(value: Any, depth: int = 2) -> bool:
 
 def _is_foreign_template(template: Any) -> bool:
     if "_overload_func" in vars(template):
-        return _is_foreign(template._overload_func)
-    if "_definition_func" in vars(template):
+        return _is_foreign(template._overload_func) and template.metadata.get("target") not in ("cuda", "gpu")
+    if "_definition_func" in vars(template):  # an intrinsic is fingerprinted where it is referred to
         return False
     for cls in template.__mro__[:-2]:
         methods = (value for value in vars(cls).values() if type(value) is FunctionType)

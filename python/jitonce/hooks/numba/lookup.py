@@ -6,12 +6,11 @@ import marshal
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from numba.core import config
 from numba.core.caching import NullCache
 
 from .. import client
 from ..client import Key, Uncachable
-from . import answers, callees, keys, payload, questions, trace
+from . import answers, callees, keys, payload, questions, trace, values
 from .extensions import index
 from .graph import Graph
 from .session import session
@@ -50,7 +49,9 @@ class Lookup(NullCache):
             return self._follow_chain()
         except Exception as error:
             if self._ticket is not None:
-                self._ticket.skip() if self._ticket.entry is not None else self._ticket.abandon(reason(error))
+                if self._ticket.entry is not None:
+                    self._ticket.skip()
+                self._ticket.abandon(reason(error))
                 self._ticket = None
             if not is_ours(error):
                 raise
@@ -116,9 +117,11 @@ class KernelLookup(Lookup):
         result = payload.load_result(entry.code, self._function, self._args)
         loaded = trace.Trace()
         loaded.shared = True
-        loaded.loaded[entry.questions] = len(index.extensions)
+        loaded.loaded[entry.questions] = index.era
         callees.adopt(entry.callees, loaded)
         trace.attach(result.library, loaded)
+        if entry.inputs:
+            session.look_again()  # their overloads have just run
         return result
 
     def _entry(self, result: Any) -> Entry:
@@ -128,12 +131,13 @@ class KernelLookup(Lookup):
         today = self._parts(session.look_again())
         if changed := [name for name in today if today[name] != self._key.get(name)]:
             raise Uncachable(f"{changed[0]} changed during the compile")
+        if result.objectmode:
+            values.frozen_references(self._function, object_mode=True)  # for its checks
         answers.check_unchanged(used)
         table = questions.tabulate(used)
         inputs = answers.fingerprints(table)
         extended = bool(inputs) or any(answers.is_in_static_key(asked.subject) for asked in used.questions.values())
         symbols = payload.imported_symbols(result.library, extended=extended)
-        inputs.update(_thread_limit(symbols))
         code = payload.dump_result(result, self._function, self._args)
         used.shared = True
         return Entry(
@@ -154,7 +158,7 @@ class WrapperLookup(Lookup):
 
     def _entry(self, result: Any) -> Entry:
         symbols = payload.imported_symbols(result, extended=False)
-        return Entry(payload.dump_library(result), symbols, _thread_limit(symbols), questions.encode({}), [])
+        return Entry(payload.dump_library(result), symbols, {}, questions.encode({}), [])
 
 
 def reason(error: Exception) -> str:
@@ -172,14 +176,6 @@ def is_ours(error: Exception) -> bool:
 
 
 def _differences(entry: Entry) -> dict[str, str]:
-    today = _thread_limit(entry.symbols)
-    if index.extensions:
-        table = questions.decode(entry.questions)
-        today.update(answers.fingerprints({topic: dict.fromkeys(asked, 1 << 62) for topic, asked in table.items()}))
+    today = answers.fingerprints(questions.decode(entry.questions)) if index.extensions else {}
     names = [name for name in {**entry.inputs, **today} if today.get(name) != entry.inputs.get(name)]
     return {name: today.get(name, "none") for name in names} or callees.differences(entry.callees)
-
-
-def _thread_limit(symbols: list[str]) -> dict[str, str]:
-    """Only set_num_threads() has the limit compiled in, so other kernels suit any number of threads."""
-    return {"config NUMBA_NUM_THREADS": str(config.NUMBA_NUM_THREADS)} if "set_num_threads" in symbols else {}

@@ -18,7 +18,7 @@ from .names import name_of
 from .trace import Trace
 
 Stored = tuple[tuple[bytes, ...], tuple[str, ...]]  # pickled arguments, and keywords
-Table = dict[str, dict[Stored, int]]  # by topic, with the number of extensions at the time of asking
+Table = dict[str, dict[Stored, int]]  # by topic, with the era of the first asking
 
 _pickles: dict[int, tuple[Any, bytes]] = {}
 
@@ -37,17 +37,20 @@ class StandIn:
 def tabulate(trace: Trace, topics: Container[str] | None = None) -> Table:
     table: Table = {}
     names = _lowering_topics()
-    for subject, args, keywords, extensions in list(trace.questions.values()):
-        if id(subject) not in names:
+    keys = {id(selector): key for key, selector in list(cpu_target.target_context._defns.items())}
+    for subject, args, keywords, era in list(trace.questions.values()):
+        if id(subject) in keys:
+            names[id(subject)] = f"lower {name_of(keys.pop(id(subject)))}"
+        elif id(subject) not in names:
             anonymous = isinstance(subject, (OverloadSelector, _Intrinsic))
             names[id(subject)] = "" if anonymous else f"overload {index.name(subject)}"
         topic = names[id(subject)]
         if topic and (topics is None or topic in topics):
-            _add(table.setdefault(topic, {}), (tuple(map(_pickle, args)), keywords), extensions)
-    for data, extensions in trace.loaded.items():
+            _add(table.setdefault(topic, {}), (tuple(map(_pickle, args)), keywords), era)
+    for data, era in trace.loaded.items():
         for topic, questions in decode(data, topics).items():
             for question in questions:
-                _add(table.setdefault(topic, {}), question, extensions)
+                _add(table.setdefault(topic, {}), question, era)
     return table
 
 
@@ -56,9 +59,10 @@ def encode(table: Table) -> bytes:
 
 
 def decode(data: bytes, topics: Container[str] | None = None) -> Table:
-    now = len(index.extensions)
     stored = marshal.loads(data).items()
-    return {topic: dict.fromkeys(questions, now) for topic, questions in stored if topics is None or topic in topics}
+    return {
+        topic: dict.fromkeys(questions, index.era) for topic, questions in stored if topics is None or topic in topics
+    }
 
 
 @cache
@@ -73,8 +77,8 @@ def unpickle(data: bytes) -> Any:
     return value
 
 
-def _add(questions: dict[Stored, int], question: Stored, extensions: int) -> None:
-    questions[question] = min(extensions, questions.get(question, extensions))
+def _add(questions: dict[Stored, int], question: Stored, era: int) -> None:
+    questions[question] = min(era, questions.get(question, era))
 
 
 def _pickle(argument: Any) -> bytes:
@@ -108,7 +112,6 @@ def _lowering_topics() -> dict[int, str]:
     topics = {id(ATTRIBUTES): ATTRIBUTES, id(target._casts): "lower cast", id(target._get_constants): "lower constant"}
     topics.update((id(table), f"lower getattr {name}") for name, table in target._getattrs.items())
     topics.update((id(table), f"lower setattr {name}") for name, table in target._setattrs.items())
-    topics.update((id(table), f"lower {name_of(key)}") for key, table in list(target._defns.items()))
     return topics
 
 

@@ -27,6 +27,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.depth -= 1
         if not self.depth:
+            index.era += 1
             self._clear()
 
     def referenced(self, digest: str) -> list[Any]:

@@ -18,13 +18,13 @@ class Question(NamedTuple):
     subject: Any
     args: tuple[Any, ...]  # ends with the values of the keywords
     keywords: tuple[str, ...]
-    extensions: int  # how many were registered when it was asked
+    era: int
 
 
 class Trace:
     def __init__(self) -> None:
         self.questions: dict[tuple[Any, ...], Question] = {}  # by ids: hashing a Numba type is slow
-        self.loaded: dict[bytes, int] = {}  # the stored questions of loaded kernels, and how many extensions
+        self.loaded: dict[bytes, int] = {}  # the stored questions of loaded kernels, and the era of loading
         self.callees: dict[int, Use] = {}
         self.version: Version | None = None  # of the function itself
         self.refusal = ""  # why code that includes this cannot be stored
@@ -36,7 +36,7 @@ class Trace:
         identity = (id(subject), keywords, *map(id, args))
         if identity in self.questions:
             return False
-        self.questions[identity] = Question(subject, tuple(args), keywords, len(index.extensions))
+        self.questions[identity] = Question(subject, tuple(args), keywords, index.era)
         return True
 
     def absorb(self, other: Trace) -> None:

@@ -86,6 +86,8 @@ def frozen_references(function: FunctionType, *, object_mode: bool = False) -> d
         return dict(captured(function))
     found = references(function)
     if object_mode or any(value is objmode_context for value in found.values()):
+        if function.__module__ is None:
+            raise Uncachable("it runs in object mode, where a stored kernel would use a copy of its globals")
         for name, value in found.items():
             if name.startswith("closure") and not isinstance(value, (*_TYPED, *KERNELS)) and not _is_shared(value):
                 raise Uncachable(f"it runs in object mode, where a stored kernel would use a copy of its {name}")
@@ -178,8 +180,9 @@ def _kernel(kernel: Any) -> Node:
     builder = getattr(kernel, "gufunc_builder", None)
     dispatcher: UFuncDispatcher = builder.nb_func if builder else kernel._dispatcher
     loops = list(dispatcher.overloads) if kernel._frozen else None
-    layout = (builder.signature, builder.targetoptions, builder.writable_args) if builder else kernel.reorderable
-    return Node("ufunc", [(callee, dispatcher), (constant, (loops, layout, kernel.ufunc.identity))])
+    layout = (builder.signature, builder.targetoptions, builder.writable_args) if builder else None
+    identity = kernel.ufunc.identity, getattr(kernel, "reorderable", None)
+    return Node("ufunc", [(callee, dispatcher), (constant, (loops, layout, identity))])
 
 
 def _function(function: FunctionType, how: Describe) -> Node:
