@@ -5,6 +5,9 @@ TOOLS := $(ENVS)/tools/bin
 PYTEST := $(TOOLS)/python -m pytest -q -n auto --maxprocesses 4 --durations 10
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
+.DEFAULT_GOAL := jitonce
+include $(wildcard mk/*.mk)
+
 .PHONY: jitonce tools lint test test-go test-long
 
 jitonce:

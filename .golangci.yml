@@ -1,0 +1,11 @@
+version: "2"
+linters:
+  default: standard
+  enable: [errorlint, misspell, revive, unconvert]
+  settings:
+    misspell:
+      ignore-rules: [flavour, colour]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

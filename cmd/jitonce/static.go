@@ -1,0 +1,14 @@
+//go:build cgo && !race
+
+package main
+
+// Where a C compiler is installed, a plain `go build` turns cgo on, and the standard library then links to libc.
+// This keeps that binary static too. jitonce looks up no host or user, so those calls just fail,
+// which keeps out the parts of glibc that load shared libraries.
+
+// #cgo LDFLAGS: -static
+// #define UNUSED(name) __asm__(".globl " #name "\n.set " #name ", jitonce_unused");
+// __attribute__((used)) int jitonce_unused(void) { return -1; }
+// UNUSED(getaddrinfo) UNUSED(freeaddrinfo) UNUSED(getnameinfo) UNUSED(getgrouplist)
+// UNUSED(getpwnam_r) UNUSED(getpwuid_r) UNUSED(getgrnam_r) UNUSED(getgrgid_r)
+import "C"

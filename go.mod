@@ -1,0 +1,14 @@
+module github.com/jitonce/jitonce
+
+go 1.26.0
+
+require (
+	github.com/cespare/xxhash/v2 v2.3.0
+	github.com/klauspost/cpuid/v2 v2.4.2
+	github.com/pelletier/go-toml/v2 v2.4.3
+	github.com/spf13/cobra v1.10.2
+	github.com/spf13/pflag v1.1.0
+	golang.org/x/sys v0.51.0
+)
+
+require github.com/inconshreveable/mousetrap v1.1.0 // indirect

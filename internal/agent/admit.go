@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jitonce/jitonce/internal/client"
+	"github.com/jitonce/jitonce/internal/wire"
+)
+
+// admit reads a connection's hello, and serves whatever follows.
+func (a *Agent) admit(connection *net.UnixConn) {
+	defer connection.Close()
+	if !isOurUser(connection) {
+		return
+	}
+	_ = connection.SetReadDeadline(time.Now().Add(time.Minute))
+	start, sent := receiveWithSocket(connection)
+	if sent != nil {
+		defer sent.Close()
+	}
+	frames := wire.NewReader(io.MultiReader(bytes.NewReader(start), connection))
+	frame, err := frames.Next()
+	if err != nil {
+		return
+	}
+	hello, err := client.ParseHello(frame)
+	if err != nil {
+		return
+	}
+	_ = connection.SetReadDeadline(time.Time{})
+
+	p := newProgram(hello)
+	welcome := wire.Frame{Verb: "ready", Fields: hello.Settings}
+	switch {
+	case hello.Role == client.Announce:
+		a.track(p)
+		a.cache.RecordStart(p.Program)
+	case hello.Role == client.Direct && wire.Write(connection, welcome) == nil:
+		a.serve(p, connection, frames, hello.Warning)
+	case hello.Role == client.HandOver && sent != nil && wire.Write(connection, welcome) == nil:
+		connection.Close()
+		a.track(p)
+		if wire.Write(sent, welcome) == nil {
+			a.serve(p, sent, wire.NewReader(sent), hello.Warning)
+		}
+	}
+}
+
+func isOurUser(connection *net.UnixConn) (same bool) {
+	raw, err := connection.SyscallConn()
+	return err == nil && raw.Control(func(socket uintptr) {
+		peer, err := unix.GetsockoptUcred(int(socket), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		same = err == nil && int(peer.Uid) == os.Geteuid()
+	}) == nil && same
+}
+
+// receiveWithSocket reads a connection's first bytes, and the socket that came with them, if any.
+func receiveWithSocket(connection *net.UnixConn) ([]byte, *net.UnixConn) {
+	data, control := make([]byte, 8), make([]byte, unix.CmsgSpace(4))
+	size, controlSize, _, _, err := connection.ReadMsgUnix(data, control)
+	if err != nil {
+		return nil, nil
+	}
+	var sent *net.UnixConn
+	messages, _ := unix.ParseSocketControlMessage(control[:controlSize])
+	for _, message := range messages {
+		descriptors, _ := unix.ParseUnixRights(&message)
+		for _, descriptor := range descriptors {
+			file := os.NewFile(uintptr(descriptor), "an adapter's socket")
+			if sent == nil {
+				socket, _ := net.FileConn(file)
+				sent, _ = socket.(*net.UnixConn)
+			}
+			file.Close()
+		}
+	}
+	return data[:size], sent
+}

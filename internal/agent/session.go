@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/cache"
+	"github.com/jitonce/jitonce/internal/wire"
+)
+
+// A handler answers one request. An error ends the connection, which the adapter survives.
+type handler func(s *session, request wire.Frame) (reply wire.Frame, err error)
+
+// verbs holds every request that adapters can make. Files of this package add to it in init.
+var verbs = map[string]handler{}
+
+var done = wire.Frame{Verb: "ok"}
+
+// While a request takes long, a frame this often tells the adapter that the agent lives, and the agent that the adapter does.
+const stillHere = time.Second
+
+// A session is one connection of one program. Its requests come one at a time.
+type session struct {
+	agent   *Agent
+	program *program
+	client  *cache.Client
+	ctx     context.Context // ends when the adapter has gone
+
+	tickets    map[string]*cache.Ticket
+	lastTicket int
+
+	connection *net.UnixConn
+	writing    sync.Mutex
+	answering  bool
+}
+
+func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader, warning string) {
+	ctx, gone := context.WithCancel(context.Background())
+	defer gone()
+	s := &session{agent: a, program: p, ctx: ctx, tickets: map[string]*cache.Ticket{}, connection: connection}
+	s.client = a.cache.Connect(p.Program, s)
+	defer s.close()
+
+	heartbeat := s.newHeartbeat(gone)
+	defer heartbeat.Stop()
+	for {
+		request, err := frames.Next()
+		if err != nil {
+			return
+		}
+		s.writing.Lock()
+		s.answering = true
+		heartbeat.Reset(stillHere)
+		s.writing.Unlock()
+		if warning != "" {
+			s.client.Warn("cache", warning)
+			warning = ""
+		}
+		reply, err := s.answer(request)
+		a.upkeep.noteRequest()
+		if err != nil || s.reply(reply) != nil {
+			return
+		}
+	}
+}
+
+func (s *session) answer(request wire.Frame) (reply wire.Frame, err error) {
+	// A bug in one request must not cost the node's other programs their agent.
+	defer func() {
+		if bug := recover(); bug != nil {
+			err = fmt.Errorf("%v", bug)
+			s.Warn("agent", fmt.Sprintf("a bug in the agent (%v) makes this process compile privately; please report it", bug))
+		}
+	}()
+	handle := verbs[request.Verb]
+	if handle == nil {
+		return wire.Frame{Verb: "unknown"}, nil
+	}
+	return handle(s, request)
+}
+
+func (s *session) newHeartbeat(gone func()) (timer *time.Timer) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	timer = time.AfterFunc(stillHere, func() {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		if !s.answering {
+			return
+		}
+		if wire.Write(s.connection, wire.Frame{Verb: "wait"}) != nil {
+			gone()
+			return
+		}
+		timer.Reset(stillHere)
+	})
+	return timer
+}
+
+func (s *session) reply(frame wire.Frame) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.answering = false
+	return wire.Write(s.connection, frame)
+}
+
+// Say implements cache.Voice. The adapter prints the line, so the agent needs none of its descriptors.
+func (s *session) Say(text string) {
+	s.send(wire.Frame{Verb: "say", Fields: wire.Fields{"text": text}})
+}
+
+// Warn implements cache.Voice.
+func (s *session) Warn(cause, text string) {
+	s.send(wire.Frame{Verb: "warn", Fields: wire.Fields{"cause": cause, "text": text}})
+}
+
+func (s *session) send(frame wire.Frame) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_ = wire.Write(s.connection, frame)
+}
+
+func (s *session) close() {
+	s.connection.Close()
+	if loading := s.client.Close(); len(loading) > 0 {
+		s.lostWhileLoading(loading)
+	}
+}

@@ -1,0 +1,24 @@
+package cache
+
+import (
+	"github.com/jitonce/jitonce/internal/store"
+)
+
+// Growth is what this agent has added to a store since its last upkeep.
+type Growth struct {
+	Store   *store.Dir
+	Added   int64
+	MaxSize int64
+}
+
+// Upkeep does the work that no program should wait for, and reports the stores that have grown.
+// It can be killed at any point, and a hung store can block it for ever.
+func (c *Cache) Upkeep() (grown []Growth) {
+	c.trimTier()
+	for _, r := range valuesOf(&c.mutex, c.remotes) {
+		if added := r.added.Swap(0); added > 0 && !r.hung.Load() {
+			grown = append(grown, Growth{r.dir, added, r.cap.Load()})
+		}
+	}
+	return grown
+}

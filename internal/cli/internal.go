@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/jitonce/jitonce/internal/agent"
+	"github.com/jitonce/jitonce/internal/cache"
+	"github.com/jitonce/jitonce/internal/client"
+)
+
+// runInternal runs the commands by which jitonce's own parts start each other. Users never type them.
+func runInternal(arguments []string) (status int, handled bool) {
+	if len(arguments) != 2 {
+		return 0, false
+	}
+	listener := func() *os.File { return os.NewFile(client.ListenerDescriptor, "the agent's socket") }
+	var err error
+	switch arguments[0] {
+	case "attach":
+		client.Attach(os.Stdin, arguments[1])
+	case "detach":
+		err = client.Detach(arguments[1], listener())
+	case "agent":
+		err = agent.Serve(listener(), arguments[1], cache.DefaultTiming())
+	default:
+		return 0, false
+	}
+	if err != nil {
+		return statusFailure, true
+	}
+	return 0, true
+}

@@ -1,0 +1,64 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/wire"
+)
+
+// AnnounceRun tells the agent that this process is about to become a program. It waits for no answer.
+func AnnounceRun(values config.Values, runDir string) error {
+	connection, err := dial(NewHello(Announce, os.Getpid(), values, runDir))
+	if err != nil {
+		return err
+	}
+	return connection.Close()
+}
+
+// Attach hands the agent a socket whose other end is with an adapter in the parent process.
+// If it cannot, it answers the adapter itself.
+func Attach(socket *os.File, protocol string) {
+	values := config.Defaults()
+	err := values.ReadEnvironment()
+	if protocol != wire.Protocol {
+		err = errors.New("jitonce was replaced by another version while this job ran")
+	}
+	if err == nil && values.Settings().Mode != config.Bypass {
+		var connection *os.File
+		hello := NewHello(HandOver, os.Getppid(), values, os.Getenv(private.Variable))
+		if connection, _, err = greet(hello, int(socket.Fd())); err == nil {
+			connection.Close()
+			return
+		}
+	}
+	if err != nil {
+		_ = wire.Write(socket, wire.Frame{Verb: "warn", Fields: wire.Fields{"cause": "agent", "text": noAgent(err)}})
+	}
+	_ = wire.Write(socket, wire.Frame{Verb: "alone", Fields: values.Texts()})
+}
+
+func noAgent(err error) string {
+	return fmt.Sprintf("compiling without the cache: %v. Try `jitonce doctor`", err)
+}
+
+// greet dials until an agent has taken the hello. One that was just leaving does not.
+func greet(hello Hello, descriptors ...int) (connection *os.File, frames *wire.Reader, err error) {
+	for range 3 {
+		if connection, err = dial(hello, descriptors...); err == nil {
+			frames = wire.NewReader(connection)
+			if _, err = frames.Next(); err == nil {
+				return connection, frames, nil
+			}
+			connection.Close()
+		}
+		if errors.Is(err, syscall.EAGAIN) {
+			return nil, nil, errors.New("the agent does not answer")
+		}
+	}
+	return nil, nil, err
+}

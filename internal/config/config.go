@@ -1,0 +1,115 @@
+// Package config resolves settings: flags over the environment over TOML files over defaults.
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// InternalPrefix starts the variables that jitonce's own parts pass to each other. They may change in any release.
+const InternalPrefix = "JITONCE_INTERNAL_"
+
+// SourceDefault is the source of a value that nobody set.
+const SourceDefault = "default"
+
+// A Value is a setting's checked text, and where it came from.
+type Value struct{ Text, Source string }
+
+// Values holds a Value for each Option, by name.
+type Values map[string]Value
+
+// Defaults returns the built-in values. The store is empty if the user has no cache directory.
+func Defaults() Values {
+	values := Values{}
+	for _, option := range Options() {
+		values[option.Name] = Value{option.Default, SourceDefault}
+	}
+	if home := CacheHome(); home != "" {
+		values["store"] = Value{filepath.Join(home, "store"), SourceDefault}
+	}
+	return values
+}
+
+// CacheHome is jitonce's directory in the user's cache, or empty if there is none.
+func CacheHome() string {
+	return userDirectory("XDG_CACHE_HOME", ".cache")
+}
+
+func userDirectory(variable, inHome string) string {
+	if root := os.Getenv(variable); filepath.IsAbs(root) {
+		return filepath.Join(root, "jitonce")
+	}
+	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
+		return filepath.Join(home, inHome, "jitonce")
+	}
+	return ""
+}
+
+// Load reads the files and then the environment. What it ignores, it describes in warnings.
+func Load() (values Values, warnings []string, err error) {
+	values = Defaults()
+	for _, file := range Files() {
+		ignored, err := values.readFile(file)
+		warnings = append(warnings, ignored...)
+		if err != nil {
+			return nil, warnings, err
+		}
+	}
+	return values, append(warnings, unknownVariables()...), values.ReadEnvironment()
+}
+
+// ReadEnvironment sets each option whose variable is not empty.
+func (v Values) ReadEnvironment() error {
+	for _, option := range Options() {
+		if text := os.Getenv(option.Variable()); text != "" {
+			if err := v.Set(option, text, option.Variable(), ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Set checks text and makes it the option's value; empty text restores the default.
+// Relative paths start at base, or at the working directory.
+func (v Values) Set(option Option, text, source, base string) error {
+	if text == "" {
+		v[option.Name] = Defaults()[option.Name]
+		return nil
+	}
+	clean, err := option.canonical(text, base)
+	if err != nil {
+		return fmt.Errorf("%s: %q is not a valid %s: %w", source, text, option.Name, err)
+	}
+	v[option.Name] = Value{clean, source}
+	return nil
+}
+
+// Texts returns the values without their sources, as Parse takes them.
+func (v Values) Texts() map[string]string {
+	texts := make(map[string]string, len(v))
+	for name, value := range v {
+		texts[name] = value.Text
+	}
+	return texts
+}
+
+// Settings returns the values in their own types.
+func (v Values) Settings() Settings { return Parse(v.Texts()) }
+
+func unknownVariables() (warnings []string) {
+	var known []string
+	for _, option := range Options() {
+		known = append(known, option.Variable())
+	}
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, "JITONCE_") && !strings.HasPrefix(name, InternalPrefix) && !slices.Contains(known, name) {
+			warnings = append(warnings, fmt.Sprintf("ignoring the unknown variable %s; %s", name, Suggest(name, known)))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,145 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// An Option is one setting, under each of the names that users type.
+type Option struct {
+	Name    string // the key in TOML files, and the keyword in Python
+	Flag    string
+	Default string
+	Help    string
+
+	// Separator joins the items of a list; it is empty for a single value.
+	Separator string
+	Switch    bool
+
+	clean cleaner
+}
+
+// A cleaner checks one value, or one item of a list, and returns its one spelling. Paths are relative to base.
+type cleaner func(text, base string) (string, error)
+
+// Variable is the option's name in the environment.
+func (o Option) Variable() string { return "JITONCE_" + strings.ToUpper(o.Name) }
+
+// Options lists every setting, in the order of the manual.
+func Options() []Option {
+	return []Option{
+		{Name: "store", Flag: "store", clean: cleanPath, Help: "the shared store, a `directory` (default ~/.cache/jitonce/store)"},
+		{Name: "read_stores", Flag: "read-store", Separator: ":", clean: cleanPath, Help: "a further store that is only read: a `directory`; may be repeated"},
+		{Name: "group_store", Flag: "group-store", Default: "false", Switch: true, clean: cleanSwitch, Help: "share the store with its directory's group, whose members you trust"},
+		{Name: "local", Flag: "local", clean: cleanPath, Help: "a `directory` on the node for copies, sockets and private caches"},
+		{Name: "mode", Flag: "mode", Default: "normal", clean: oneOf("normal", "readonly", "rank0", "recache", "nocache", "bypass"), Help: "the `mode`: normal, readonly, rank0, recache, nocache or bypass"},
+		{Name: "runtimes", Flag: "runtimes", Separator: ",", clean: cleanRuntime, Help: "a `list`: -name leaves a runtime alone, +name handles one that was not detected"},
+		{Name: "numba", Flag: "numba", Default: "marked", clean: oneOf("marked", "all"), Help: "`which` Numba functions to cache: marked (cache=True) or all"},
+		{Name: "salt", Flag: "salt", clean: cleanText, Help: "`text` mixed into every key"},
+		{Name: "max_wait", Flag: "max-wait", Default: "10m", clean: cleanDuration, Help: "the longest `time` to wait for a peer's compile"},
+		{Name: "max_size", Flag: "max-size", Default: "5G", clean: cleanSize, Help: "the `size` that the store keeps itself under"},
+		{Name: "hang_after", Flag: "hang-after", Default: "30s", clean: cleanDuration, Help: "the `time` that a recognised deadlock must last"},
+		{Name: "on_hang", Flag: "on-hang", Default: "report", clean: oneOf("report", "kill", "ignore"), Help: "the `action` on a deadlock: report, kill or ignore"},
+		{Name: "isolate", Separator: ",", clean: cleanIsolation},
+		{Name: "log", Flag: "verbose", Default: "false", Switch: true, clean: cleanSwitch, Help: "print a line for each hit, compile, wait and bypass"},
+	}
+}
+
+func (o Option) canonical(text, base string) (string, error) {
+	if o.Separator == "" {
+		return o.clean(text, base)
+	}
+	items := strings.FieldsFunc(text, func(r rune) bool { return string(r) == o.Separator })
+	if o.Name == "runtimes" {
+		items = strings.Fields(strings.Join(items, " "))
+	}
+	for i, item := range items {
+		var err error
+		if items[i], err = o.clean(item, base); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(items, o.Separator), nil
+}
+
+func cleanText(text, _ string) (string, error) {
+	if strings.Contains(text, "\x00") {
+		return "", errors.New("take out the NUL character")
+	}
+	return text, nil
+}
+
+func cleanPath(text, base string) (string, error) {
+	text = strings.TrimRight(text, "\r\n") // from a job script with Windows line ends
+	if scheme, _, found := strings.Cut(text, "://"); found && !strings.Contains(scheme, "/") {
+		return "", errors.New("use a directory; this version has no other kind of store")
+	}
+	if text == "~" || strings.HasPrefix(text, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", errors.New("HOME is not set, so spell the path out")
+		}
+		text = home + text[1:]
+	}
+	if !filepath.IsAbs(text) {
+		text = filepath.Join(base, text)
+	}
+	path, err := filepath.Abs(text)
+	if err != nil {
+		return "", fmt.Errorf("use an absolute path (%w)", err)
+	}
+	return cleanText(path, base)
+}
+
+func oneOf(valid ...string) cleaner {
+	return func(text, _ string) (string, error) {
+		if word := squeeze(text); slices.Contains(valid, word) {
+			return word, nil
+		}
+		last := len(valid) - 1
+		return "", fmt.Errorf("use %s or %s", strings.Join(valid[:last], ", "), valid[last])
+	}
+}
+
+func cleanSwitch(text, _ string) (string, error) {
+	word, err := oneOf("1", "0", "true", "false", "on", "off", "yes", "no")(text, "")
+	return strconv.FormatBool(slices.Contains([]string{"1", "true", "on", "yes"}, word)), err
+}
+
+func cleanDuration(text, _ string) (string, error) {
+	duration, err := ParseDuration(text)
+	return formatDuration(duration), err
+}
+
+func cleanSize(text, _ string) (string, error) {
+	size, err := ParseSize(text)
+	return formatSize(size), err
+}
+
+func cleanRuntime(text, _ string) (string, error) {
+	word := squeeze(text)
+	if len(word) < 2 || (word[0] != '+' && word[0] != '-') {
+		return "", errors.New("put + or - before each runtime's name, as in -pocl,+jax")
+	}
+	return cleanText(word, "")
+}
+
+func cleanIsolation(text, _ string) (string, error) {
+	name, variable, _ := strings.Cut(text, "=")
+	name, variable = squeeze(name), strings.TrimSpace(variable)
+	if !IsIdentifier(strings.ReplaceAll(name, "-", "_")) || !IsIdentifier(variable) {
+		return "", errors.New(`name a runtime and its cache variable, as in mytool = "MYTOOL_CACHE_DIR"`)
+	}
+	return name + "=" + variable, nil
+}
+
+// IsIdentifier reports whether a shell accepts word as the name of a variable.
+func IsIdentifier(word string) bool {
+	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+	return word != "" && strings.Contains(letters, word[:1]) && strings.Trim(word, letters+"0123456789") == ""
+}

@@ -1,0 +1,72 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Mode says what a program may read from and write to the caches.
+type Mode string
+
+// The modes; docs/settings.md describes each.
+const (
+	Normal   Mode = "normal"
+	ReadOnly Mode = "readonly"
+	Rank0    Mode = "rank0"
+	Recache  Mode = "recache"
+	NoCache  Mode = "nocache"
+	Bypass   Mode = "bypass"
+)
+
+// Settings are the resolved options.
+type Settings struct {
+	Store      string
+	ReadStores []string
+	GroupStore bool
+	Local      string
+	Mode       Mode
+	Runtimes   []string // each "+name" or "-name"
+	Numba      string
+	Salt       string
+	MaxWait    time.Duration
+	MaxSize    int64
+	HangAfter  time.Duration
+	OnHang     string
+	Isolate    map[string]string // a runtime's name, and its cache variable
+	Log        bool
+}
+
+// Parse converts texts that Values.Set has checked.
+func Parse(texts map[string]string) Settings {
+	list := func(name string, separator rune) []string {
+		return strings.FieldsFunc(texts[name], func(r rune) bool { return r == separator })
+	}
+	settings := Settings{
+		Store:      texts["store"],
+		ReadStores: list("read_stores", ':'),
+		GroupStore: texts["group_store"] == "true",
+		Local:      texts["local"],
+		Mode:       Mode(texts["mode"]),
+		Runtimes:   list("runtimes", ','),
+		Numba:      texts["numba"],
+		Salt:       texts["salt"],
+		OnHang:     texts["on_hang"],
+		Isolate:    map[string]string{},
+		Log:        texts["log"] == "true",
+	}
+	settings.MaxWait, _ = ParseDuration(texts["max_wait"])
+	settings.MaxSize, _ = ParseSize(texts["max_size"])
+	settings.HangAfter, _ = ParseDuration(texts["hang_after"])
+	for _, pair := range list("isolate", ',') {
+		name, variable, _ := strings.Cut(pair, "=")
+		settings.Isolate[name] = variable
+	}
+	return settings
+}
+
+// LeavesAlone reports whether the user turned a runtime off.
+func (s Settings) LeavesAlone(runtime string) bool { return slices.Contains(s.Runtimes, "-"+runtime) }
+
+// AsksFor reports whether the user wants a runtime handled even if it is not detected.
+func (s Settings) AsksFor(runtime string) bool { return slices.Contains(s.Runtimes, "+"+runtime) }

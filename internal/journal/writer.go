@@ -1,0 +1,100 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store"
+)
+
+// Beyond this many unwritten events, the store has hung, and later events are dropped.
+const maxPending = 1 << 16
+
+// A Writer appends events in the background, so that a slow store delays no program.
+// It writes at once, since a scheduler can kill the agent at any time.
+type Writer struct {
+	places []*store.Dir // when one fails, the next takes over
+	file   *os.File
+
+	mutex    sync.Mutex
+	pending  []Event
+	wantSync bool
+	idle     chan struct{} // closed when the background work ends; nil if there is none
+}
+
+// NewWriter creates nothing until the first event.
+func NewWriter(places ...*store.Dir) *Writer { return &Writer{places: places} }
+
+// Add records an event.
+func (w *Writer) Add(event Event) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if len(w.pending) < maxPending {
+		w.pending = append(w.pending, event)
+	}
+	w.wake()
+}
+
+// Flush makes the events visible to other nodes, waiting no longer than limit.
+func (w *Writer) Flush(limit time.Duration) {
+	w.mutex.Lock()
+	w.wantSync = true
+	idle := w.wake()
+	w.mutex.Unlock()
+	select {
+	case <-idle:
+	case <-time.After(limit):
+	}
+}
+
+func (w *Writer) wake() <-chan struct{} {
+	if w.idle == nil {
+		w.idle = make(chan struct{})
+		go w.drain()
+	}
+	return w.idle
+}
+
+func (w *Writer) drain() {
+	for {
+		w.mutex.Lock()
+		events, wantSync := w.pending, w.wantSync
+		w.pending, w.wantSync = nil, false
+		if len(events) == 0 && !wantSync {
+			close(w.idle)
+			w.idle = nil
+			w.mutex.Unlock()
+			return
+		}
+		w.mutex.Unlock()
+		w.write(events)
+		if wantSync && w.file != nil {
+			_ = w.file.Sync()
+		}
+	}
+}
+
+func (w *Writer) write(events []Event) {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for i := range events {
+		_ = encoder.Encode(&events[i])
+	}
+	for lines.Len() > 0 && len(w.places) > 0 {
+		var err error
+		if w.file == nil {
+			w.file, err = w.places[0].CreateJournal(entry.NewID().String() + suffix)
+		}
+		if err == nil {
+			if _, err = w.file.Write(lines.Bytes()); err == nil {
+				return
+			}
+			w.file.Close()
+		}
+		w.file, w.places = nil, w.places[1:]
+	}
+}

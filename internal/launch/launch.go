@@ -1,0 +1,107 @@
+// Package launch builds a program's environment, and becomes the program.
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jitonce/jitonce/internal/assets"
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/runtimes"
+)
+
+// The variables that hooks read.
+const (
+	BinaryVariable  = config.InternalPrefix + "BINARY"
+	HooksVariable   = config.InternalPrefix + "HOOKS"
+	importsVariable = config.InternalPrefix + "IMPORTS"
+)
+
+// A Plan is a run that has not begun.
+type Plan struct {
+	Env      *Environment
+	RunDir   string // empty in mode bypass
+	Warnings []string
+}
+
+// Prepare plans a run of command, which may be empty. Only bad usage is an error; other trouble is a warning.
+func Prepare(values config.Values, command []string) (*Plan, error) {
+	settings := values.Settings()
+	all := runtimes.All(settings)
+	if err := checkRuntimes(settings, all, values["runtimes"].Source); err != nil {
+		return nil, err
+	}
+	plan := &Plan{Env: NewEnvironment(os.Environ())}
+	plan.exportSettings(values)
+	if settings.Mode == config.Bypass {
+		return plan, nil
+	}
+
+	// With no scratch directory the agent cannot start, and says so. Runtimes must still stay off their shared caches.
+	scratch := host.FindLastingScratch(settings.Local).Path
+	setup := &runtimes.Setup{Settings: settings, Command: command, Env: plan.Env, Scratch: scratch}
+	setup.Scratch = cmp.Or(scratch, config.CacheHome(), os.TempDir())
+	setup.Binary, _ = os.Executable()
+	setup.RunDir = private.NewRun(setup.Scratch)
+	plan.RunDir = setup.RunDir
+	plan.Env.Set(BinaryVariable, setup.Binary)
+	plan.Env.Set(private.Variable, setup.RunDir)
+
+	var imports []string
+	for _, runtime := range all {
+		if settings.LeavesAlone(runtime.Name) {
+			continue
+		}
+		for trigger, hook := range runtime.Hooks {
+			imports = append(imports, trigger+"="+hook)
+		}
+		if runtime.Prepare != nil {
+			if err := runtime.Prepare(setup); err != nil {
+				plan.Warnings = append(plan.Warnings, err.Error())
+			}
+		}
+	}
+	slices.Sort(imports)
+	plan.installHooks(scratch, imports)
+	return plan, nil
+}
+
+// exportSettings passes on what flags and files said, so that no other process of the job reads a file.
+func (p *Plan) exportSettings(values config.Values) {
+	for _, option := range config.Options() {
+		if value := values[option.Name]; value.Source == config.SourceDefault {
+			delete(p.Env.values, option.Variable())
+		} else {
+			p.Env.values[option.Variable()] = value.Text
+		}
+	}
+}
+
+func (p *Plan) installHooks(scratch string, imports []string) {
+	hooks, err := assets.Hooks().Ensure(scratch)
+	if err != nil {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot install the Python hooks (%v), so compiles are not shared; set XDG_CACHE_HOME to a writable directory", err))
+		return
+	}
+	p.Env.Set(HooksVariable, hooks)
+	p.Env.Set(importsVariable, strings.Join(imports, ","))
+	p.Env.Prepend("PYTHONPATH", hooks, ":")
+}
+
+func checkRuntimes(settings config.Settings, all []runtimes.Runtime, source string) error {
+	var names []string
+	for _, runtime := range all {
+		names = append(names, runtime.Name)
+	}
+	for _, choice := range settings.Runtimes {
+		if !slices.Contains(names, choice[1:]) {
+			return fmt.Errorf("%s: %q is not a runtime; use one of %s", source, choice[1:], strings.Join(names, ", "))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package launch
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// restoreSignals lets the program inherit what its parent ignored and blocked. It must run on the thread that execs.
+//
+// The Go runtime replaces the actions and mask that it inherits, and has no API for what they were, so this reads
+// the runtime's own record. In a stripped binary it cannot, and only SIGHUP and SIGINT stay ignored.
+func restoreSignals() {
+	const signals, ignore, word = 65, 1, 8
+	record := readOwnVariables(map[string]uint64{"runtime.fwdSig": signals * word, "runtime.initSigmask": word})
+	action := struct{ handler, flags, restorer, mask uintptr }{handler: ignore}
+	for handlers, number := record["runtime.fwdSig"], 1; number*word < len(handlers); number++ {
+		if binary.NativeEndian.Uint64(handlers[number*word:]) == ignore {
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, word, 0, 0)
+		}
+	}
+	if mask := record["runtime.initSigmask"]; mask != nil {
+		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{Val: [16]uint64{binary.NativeEndian.Uint64(mask)}}, nil)
+	}
+}
+
+// readOwnVariables returns the bytes of those of this program's variables that have the names and sizes given.
+func readOwnVariables(sizes map[string]uint64) map[string][]byte {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return nil
+	}
+	defer self.Close()
+	program, err := elf.NewFile(self)
+	if err != nil || program.Type != elf.ET_EXEC {
+		return nil
+	}
+	symbols, names := mapSection(self, program.Section(".symtab")), mapSection(self, program.Section(".strtab"))
+	memory, err := os.Open("/proc/self/mem")
+	if err != nil {
+		return nil
+	}
+	defer memory.Close()
+
+	found, order := map[string][]byte{}, program.ByteOrder
+	for name, size := range sizes {
+		offset := bytes.Index(names, []byte("\x00"+name+"\x00")) + 1
+		for rest := symbols; offset > 0 && len(rest) >= elf.Sym64Size; rest = rest[elf.Sym64Size:] {
+			if int(order.Uint32(rest)) == offset && order.Uint64(rest[16:]) == size {
+				value := make([]byte, size)
+				if _, err := memory.ReadAt(value, int64(order.Uint64(rest[8:]))); err == nil {
+					found[name] = value
+				}
+				break
+			}
+		}
+	}
+	return found
+}
+
+// mapSection spares the copies that elf.File.Symbols makes. The exec that follows unmaps it.
+func mapSection(file *os.File, section *elf.Section) []byte {
+	if section == nil {
+		return nil
+	}
+	skip := int(section.Offset) % os.Getpagesize()
+	data, err := unix.Mmap(int(file.Fd()), int64(section.Offset)-int64(skip), skip+int(section.Size), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil
+	}
+	return data[skip:]
+}

@@ -1,0 +1,100 @@
+// Package private manages the node-local directories in which runtimes work: one for each run, and lasting ones.
+package private
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/host"
+)
+
+// Variable names a run's directory. Its last element is the run's id.
+const Variable = config.InternalPrefix + "PRIVATE"
+
+// NewRun returns the directory of a run that starts now. It creates nothing.
+func NewRun(scratch string) string {
+	return filepath.Join(scratch, "private", fmt.Sprintf("run-%x-%06x", time.Now().UnixMilli(), rand.IntN(1<<24)))
+}
+
+// Started is when a run began, by the clock of the node where it did.
+func Started(runDir string) (time.Time, bool) {
+	words := strings.Split(filepath.Base(runDir), "-")
+	if len(words) != 3 || words[0] != "run" {
+		return time.Time{}, false
+	}
+	milliseconds, err := strconv.ParseInt(words[1], 16, 64)
+	return time.UnixMilli(milliseconds), err == nil
+}
+
+// Lasting returns a directory that later runs on this node and CPU flavour get too. It creates nothing.
+func Lasting(scratch, name string) string {
+	return filepath.Join(scratch, "lasting", host.Flavour(), name)
+}
+
+// Hold makes a run's directory, and keeps every sweep away from it until the result is closed.
+func Hold(runDir string) (*os.File, error) {
+	for {
+		if err := os.MkdirAll(runDir, 0o700); err != nil {
+			return nil, err
+		}
+		dir, err := os.Open(runDir)
+		if os.IsNotExist(err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH)
+		var stat unix.Stat_t
+		if unix.Fstat(int(dir.Fd()), &stat) != nil || stat.Nlink > 0 {
+			return dir, nil
+		}
+		dir.Close() // a sweep got there first
+	}
+}
+
+// Sweep removes the directories, beside runDir and including it, that no agent holds and no process has in its environment.
+func Sweep(runDir string) {
+	parent := filepath.Dir(runDir)
+	siblings, _ := os.ReadDir(parent)
+	var inUse map[string]bool
+	for _, sibling := range siblings {
+		run := filepath.Join(parent, sibling.Name())
+		// A run shows in no environment until its exec.
+		if started, ours := Started(run); !ours || time.Since(started).Abs() < time.Second {
+			continue
+		}
+		dir, err := os.Open(run)
+		if err != nil {
+			continue
+		}
+		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+			if inUse == nil {
+				inUse = runsInUse()
+			}
+			if !inUse[run] {
+				_ = os.RemoveAll(run)
+			}
+		}
+		dir.Close()
+	}
+}
+
+func runsInUse() map[string]bool {
+	inUse := map[string]bool{}
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		if pid, err := strconv.Atoi(process.Name()); err == nil {
+			inUse[host.EnvironmentOf(pid)(Variable)] = true
+		}
+	}
+	return inUse
+}
