@@ -1,15 +1,18 @@
 """Runs real processes under the real binary, on a store and nodes of their own."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 REPOSITORY = Path(__file__).parent.parent
 WORKLOADS = REPOSITORY / "tests" / "workloads"
+FETCH = [sys.executable, WORKLOADS / "cluster/fetch.py"]
 
 # Settings of the machine that runs the tests must not reach the programs under test.
 _FOREIGN = ("JITONCE_", "NUMBA_", "POCL_", "SLURM_", "PYTHONPATH", "XDG_", "PYTEST_")
@@ -102,15 +105,25 @@ class Cluster:
     def entry_files(self):
         return sorted(self.store.glob("v1/objects/*/*.entry"))
 
+    def take_builds(self):
+        """The kernels that workloads/cluster/fetch.py has built since the last call."""
+        log = self.work / "built"
+        names = log.read_text().split() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return sorted(names)
+
+    def events(self):
+        """The journals in the store."""
+        lines = [line for path in self.store.glob("v1/journal/*") for line in path.read_text().splitlines()]
+        return [json.loads(line) for line in lines]
+
     def agents(self):
         """The pids of the agents that this cluster's programs started."""
-        found = []
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                words = (process / "cmdline").read_bytes().split(b"\0")
-                if words[1:2] == [b"agent"] and any(word.startswith(bytes(self.root) + b"/") for word in words):
-                    found.append(int(process.name))
-        return found
+        return _pids("cmdline", b"\0agent\0" + bytes(self.local("a").parent) + b"/")
+
+    def processes(self):
+        """The pids of this cluster's programs, their descendants and their agents."""
+        return _pids("environ", b"WORKDIR=" + bytes(self.work) + b"\0") + self.agents()
 
     def close(self):
         for process in self._processes:
@@ -123,6 +136,15 @@ def wait_until(condition, timeout=60):
         assert time.monotonic() < deadline, f"still false after {timeout} s"
         time.sleep(0.02)
     return result
+
+
+def _pids(file, text):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if text in (process / file).read_bytes():
+                found.append(int(process.name))
+    return found
 
 
 def _read(file):

@@ -1,0 +1,72 @@
+"""A real Slurm whose two nodes reach the store through different mounts, with a minute of stale lookups."""
+
+import shlex
+
+import pytest
+from harness import FETCH, WORKLOADS, wait_until
+
+STORM = WORKLOADS / "numba/storm.py"
+FETCH_LINE = shlex.join(map(str, FETCH))
+SRUN = ["srun", "-N2", "--ntasks-per-node=2"]
+
+
+def storm_compiles(cluster):
+    return [line for line in cluster.take_numba_compiles() if line.startswith("kernels.")]
+
+
+def test_srun_compiles_each_kernel_once(slurm, numba_python):
+    job = slurm.run_plain(*SRUN, "sh", "-c", 'exec jitonce run "$@" $SLURM_PROCID', "-", numba_python, STORM)
+    assert (len(storm_compiles(slurm)), job.warnings) == (14, [])
+
+
+def test_the_jobs_of_an_array_compile_each_kernel_once(slurm, numba_python):
+    script = f"jitonce run {numba_python} {STORM} $SLURM_ARRAY_TASK_ID"
+    slurm.run_plain("sbatch", "--wait", "--array=0-3", "--cpus-per-task=2", "--wrap", script)
+    assert len(storm_compiles(slurm)) == 14
+    assert [path.read_text() for path in slurm.work.glob("slurm-*.out")] == [""] * 4
+    labels = {(event["job"], event["task"], event["node"]) for event in slurm.events()}
+    jobs, tasks, nodes = map(set, zip(*labels))
+    assert (len(jobs), tasks, nodes) == (1, {"0", "1", "2", "3"}, {"n1", "n2"})
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "{srun} jitonce run {program}",
+        "jitonce run {srun} {program}",
+        'eval "$(jitonce env)"; {srun} {program}',
+        "sbatch --wait -N2 -n4 --wrap '{srun} jitonce run {program}'",
+        "jitonce run sbatch --wait -N2 -n4 --wrap '{srun} {program}'",
+        """sbatch --wait -N2 -n4 --wrap 'eval "$(jitonce env)"; {srun} {program}'""",
+        "jitonce run {srun} jitonce run {program}",
+    ],
+)
+def test_every_order_of_launchers_shares_compiles(slurm, script):
+    job = slurm.run_plain("sh", "-ec", script.format(srun=" ".join(SRUN), program=f"{FETCH_LINE} a b c"))
+    assert slurm.take_builds() == ["a", "b", "c"]
+    assert job.warnings == []
+    ranks = {(event["launcher"], event["rank"], event["node"]) for event in slurm.events() if event["kind"] == "hit"}
+    assert ranks <= {("slurm", "0", "n1"), ("slurm", "1", "n1"), ("slurm", "2", "n2"), ("slurm", "3", "n2")}
+    assert len(ranks) >= 3
+
+
+def test_no_waiter_stalls_for_the_stale_time(slurm):
+    """A waiter that trusted "not found" would run out of patience, and compile too."""
+    job = slurm.run_plain(*SRUN, "jitonce", "run", "--max-wait=20s", *FETCH, "--seconds=1", "a", "b")
+    assert (slurm.take_builds(), job.warnings) == (["a", "b"], [])
+    assert {event["node"] for event in slurm.events() if event.get("waited")} == {"n1", "n2"}
+
+
+def test_only_rank_zero_writes_in_mode_rank0(slurm):
+    slurm.run_plain(*SRUN, "sh", "-c", f"exec jitonce run --mode=rank0 {FETCH_LINE} of-rank-$SLURM_PROCID")
+    assert [b"of-rank-0" in path.read_bytes() for path in slurm.entry_files()] == [True]
+
+
+def test_scancel_leaves_no_process_and_no_lease_that_blocks(slurm):
+    script = f"{' '.join(SRUN)} jitonce run {FETCH_LINE} --seconds=600 a"
+    job = slurm.run_plain("sbatch", "--parsable", "-N2", "-n4", "--wrap", script).stdout.strip()
+    wait_until(lambda: len(slurm.agents()) == 2 and (slurm.work / "built").exists())
+    slurm.run_plain("scancel", job)
+    wait_until(lambda: not slurm.queue())
+    wait_until(lambda: not slurm.processes(), timeout=10)
+    assert slurm.run_plain(*SRUN, "jitonce", "run", "--max-wait=30s", *FETCH, "a").warnings == []

@@ -1,0 +1,65 @@
+"""A real network filesystem and a real Slurm on this machine, in network namespaces of their own."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import environments
+from harness import Cluster
+
+SCRIPTS = Path(__file__).parent / "cluster" / "rigs"
+
+
+@contextlib.contextmanager
+def network_filesystem(stale):
+    """Yield two client mounts of one filesystem, which cache "not found" for `stale` seconds."""
+    with _running("netfs", env={**os.environ, "STALE": str(stale)}) as directory:
+        yield directory / "a", directory / "b"
+
+
+def slurm(mounts):
+    """Yield the directory of a Slurm whose nodes, n1 and n2, have one of the mounts each."""
+    return _running("slurm", *mounts)
+
+
+@contextlib.contextmanager
+def _running(rig, *arguments, **options):
+    if os.geteuid() != 0:
+        raise environments.Unavailable(f"the {rig} rig needs root")
+    environments.debian("cluster")
+    with tempfile.TemporaryDirectory(prefix=f"jitonce-{rig}-", ignore_cleanup_errors=True) as directory:
+        os.chmod(directory, 0o755)
+        try:
+            subprocess.run([SCRIPTS / rig, directory, "up", *arguments], check=True, **options)
+            yield Path(directory)
+        finally:
+            subprocess.run([SCRIPTS / rig, directory, "down"])
+
+
+class SlurmCluster(Cluster):
+    """Commands start on a login node. The store and the home are on the network filesystem."""
+
+    def __init__(self, binary, root, rig):
+        super().__init__(binary, root)
+        self._rig = rig
+        self.shared = Path(tempfile.mkdtemp(dir=rig / "shared"))
+        self.store, self.home = self.shared / "store", self.shared / "home"
+        self.home.mkdir()
+        self.env.update(HOME=self.home, JITONCE_STORE=self.store, PATH=f"{binary.parent}:{self.env['PATH']}")
+
+    def local(self, node):
+        """One path, which is another directory on each node."""
+        return self._rig / "local" / self.shared.name / "scratch"
+
+    def start_plain(self, *command, **options):
+        return super().start_plain(SCRIPTS / "slurm", self._rig, "exec", *command, **options)
+
+    def queue(self):
+        """The ids of the jobs that have not ended."""
+        return self.run_plain("squeue", "--noheader", "--format=%i").stdout.split()
+
+    def close(self):
+        self.run_plain("scancel", "--user=root")
+        super().close()
