@@ -1,0 +1,23 @@
+package runtimes
+
+func init() {
+	register(Runtime{
+		Name:          "inductor",
+		Gets:          Once,
+		Distributions: []string{"torch"},
+		Hooks: map[string]string{
+			"torch._inductor.codecache":                     "inductor",
+			"torch._functorch._aot_autograd.autograd_cache": "inductor_graphs",
+		},
+		Prepare: func(s *Setup) error {
+			s.Env.Set("TORCHINDUCTOR_CACHE_DIR", s.Private("inductor"))
+			return nil
+		},
+	})
+	register(Runtime{
+		Name:          "torch-extensions",
+		Gets:          Once,
+		Distributions: []string{"torch"},
+		Hooks:         map[string]string{"torch.utils.cpp_extension": "torch_extensions"},
+	})
+}

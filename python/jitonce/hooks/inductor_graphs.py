@@ -1,0 +1,117 @@
+"""TorchInductor: its caches of compiled graphs (FX and AOTAutograd), shared without leases.
+
+Compiling a graph can take part in collectives. So no rank waits for another's graph, and under
+the options that make ranks talk, none may hit: one that hit would leave the others waiting.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from . import client, environment, toolchain
+
+# One key has a variant for each set of guards on its dynamic shapes.
+_MAX_VARIANTS = 16
+
+_COMMUNICATING_OPTIONS = {
+    "torch._dynamo.config": ("enable_compiler_collectives",),
+    "torch._functorch.config": ("_sync_decision_cross_ranks",),
+    "torch._inductor.config_comms": ("runtime_estimations_align_across_all_distributed_ranks",),
+    "torch._inductor.config": (
+        "reorder_for_compute_comm_overlap",
+        "distributed_max_autotune_gemm",
+        "aten_distributed_optimizations.enable_overlap_scheduling",
+        # Training frameworks schedule their collectives in these.
+        "post_grad_custom_pre_pass",
+        "post_grad_custom_post_pass",
+    ),
+}
+
+# Where each lookup that missed will publish its graph.
+_vacancies: dict[str, client.Key] = {}
+
+
+def install(autograd_cache: Any) -> None:
+    _share(autograd_cache.FxGraphCache)
+    _share(autograd_cache.AOTAutogradCache)
+
+
+def _share(cache: Any) -> None:
+    own_candidates, own_write = cache.iterate_over_candidates, cache._write_to_local_cache
+
+    def candidates(local: bool, remote: Any, digest: str) -> Iterator[Any]:
+        if not _is_handled():
+            yield from own_candidates(local, remote, digest)
+        elif option := _communicating_option():
+            client.bypass("inductor", cache.__name__, f"with {option}, ranks compile together")
+        elif client.setting("mode") != "nocache":
+            yield from own_candidates(local, remote, digest)
+            if local:
+                yield from _shared_candidates(cache, digest)
+
+    def write(digest: str, content: bytes) -> None:
+        own_write(digest, content)
+        key = _vacancies.pop(digest, None)
+        if key is not None and _is_handled():
+            with client.get(key, hold=0) as ticket:
+                if ticket.entry is None:
+                    ticket.put(content)
+                else:
+                    ticket.skip()
+
+    cache.iterate_over_candidates = staticmethod(candidates)
+    cache._write_to_local_cache = staticmethod(write)
+
+
+def _shared_candidates(cache: Any, digest: str) -> Iterator[Any]:
+    parts = {"graph": digest, **_what_the_digest_omits()}
+    for variant in range(_MAX_VARIANTS):
+        key = client.Key("inductor", cache.__name__, {**parts, "variant": str(variant)})
+        with client.get(key, hold=0) as ticket:
+            while ticket.entry is not None:
+                try:
+                    graph = pickle.loads(ticket.entry)
+                    break
+                except Exception as error:
+                    ticket.reject(repr(error))
+            content = ticket.entry
+            if content is None:
+                _vacancies[digest] = key
+                ticket.skip()
+                return
+            ticket.loaded()
+        # Newer callers also ask whether the graph came from the local cache.
+        yield (graph, content, True) if hasattr(cache, "_record_result") else (graph, content)
+
+
+def _what_the_digest_omits() -> dict[str, str]:
+    """The generated C++ depends on the vector width and on the number of threads."""
+    torch = sys.modules["torch"]
+    compiler = os.environ.get("CXX", "g++")
+    return {
+        "vectors": f"{torch.backends.cpu.get_cpu_capability()} {os.environ.get('ATEN_CPU_CAPABILITY', '')}",
+        "threads": f"{torch.get_num_threads()} of {os.cpu_count()}",
+        **toolchain.key_parts(compiler),
+    }
+
+
+def _is_handled() -> bool:
+    """A program that moves the directory, as vLLM does, counts on what it keeps there."""
+    variable = "TORCHINDUCTOR_CACHE_DIR"
+    return client.handles("inductor") and os.environ.get(variable) == environment.get(variable)
+
+
+def _communicating_option() -> str:
+    distributed = sys.modules["torch"].distributed
+    if not (distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1):
+        return ""
+    for module, options in _COMMUNICATING_OPTIONS.items():
+        for option in options:
+            if functools.reduce(lambda at, name: getattr(at, name, None), option.split("."), sys.modules.get(module)):
+                return option
+    return ""

@@ -1,0 +1,109 @@
+"""The product of a build.ninja that torch wrote, as one entry, whether g++ or nvcc makes it.
+
+Only the build reveals which headers it reads. So an entry lists them with their digests, and where
+they have changed since, their new digests lead to another key.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from . import client, toolchain
+
+_MAX_VARIANTS = 16
+
+
+class Project:
+    def __init__(self, directory: str, versioned: str) -> None:
+        """Headers under `versioned` are covered by a version in the key, and are not read."""
+        self._directory, self._versioned = directory, versioned
+        self._file = Path(directory, "build.ninja")
+        self._text = self._file.read_text()
+        self.target = Path(directory, "".join(re.findall(r"^default (.+)", self._text, re.MULTILINE)))
+
+    def once(self, runtime: str, parts: dict[str, str], build: Callable[[], None]) -> None:
+        """Put the target in place, from an entry or by `build`."""
+        name = self.target.stem
+        try:
+            inputs = self._key_parts()
+        except (OSError, ValueError, client.Uncachable) as error:
+            client.bypass(runtime, name, str(error))
+            return build()
+        headers = ""
+        for _ in range(_MAX_VARIANTS):
+            with client.get(client.Key(runtime, name, {**parts, **inputs, "headers": headers})) as ticket:
+                if ticket.entry is None:
+                    return self._build(ticket, inputs, build)
+                wanted, library = marshal.loads(ticket.entry)
+                found = self._digests(wanted)
+                if found == wanted:
+                    toolchain.write_program(str(self.target), library)
+                    return ticket.loaded()
+                ticket.skip()
+                headers = toolchain.digest(repr([headers, found]))
+        client.bypass(runtime, name, "its headers have too many variants")
+        return build()
+
+    def _build(self, ticket: client.Ticket, inputs: dict[str, str], build: Callable[[], None]) -> None:
+        self._file.write_text(self._text.replace(" -MMD -MF ", " -MD -MF "))  # list system headers too
+        started = self._file.stat().st_mtime_ns
+        build()
+        try:
+            digests = self._digests(self._headers())
+            edited = any(Path(self._directory, path).stat().st_mtime_ns > started for path in digests)
+            if edited or self._key_parts() != inputs:
+                raise client.Uncachable("a source changed during the build")
+            ticket.put(marshal.dumps((digests, self.target.read_bytes()), 2))
+        except (OSError, subprocess.SubprocessError, client.Uncachable) as error:
+            ticket.abandon(str(error))
+
+    def _key_parts(self) -> dict[str, str]:
+        variables = dict(re.findall(r"^(\w+) = (.*)", self._text, re.MULTILINE))
+        sources = re.findall(r"^build \S+: \w*compile (.+)", self._text, re.MULTILINE)
+        if not sources or not {"cxx", "ldflags"} <= variables.keys() or self.target == Path(self._directory):
+            raise client.Uncachable("build.ninja has an unknown layout")
+        parts = {
+            "commands": toolchain.digest(self._text.replace(self._directory, "")),
+            "source": toolchain.digest(repr(self._digests(source.replace("$ ", " ") for source in sources))),
+            "linked files": toolchain.digest(repr(self._digests(_linked_files(variables["ldflags"])))),
+            **toolchain.key_parts(*shlex.split(variables["cxx"])),
+        }
+        if "nvcc" in variables:
+            parts["nvcc"] = toolchain.key_parts(*shlex.split(variables["nvcc"]))["compiler"]
+        return parts
+
+    def _headers(self) -> list[str]:
+        listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=self._directory, stdin=subprocess.DEVNULL)
+        paths = {os.fsdecode(line.strip()) for line in listing.splitlines() if line.startswith(b" ")}
+        if not paths:
+            raise client.Uncachable("ninja did not record the headers")
+        return sorted(path for path in paths if not path.startswith(f"{self._versioned}/"))
+
+    def _digests(self, paths: Iterable[str]) -> dict[str, str]:
+        digests = {}
+        for path in paths:
+            try:
+                digest = toolchain.digest(Path(self._directory, path).read_bytes())
+            except OSError:
+                digest = "missing"
+            digests[path.removeprefix(f"{self._directory}/")] = digest
+        return digests
+
+
+def _linked_files(flags: str) -> list[str]:
+    """The objects, archives and scripts that the linker may copy from. Shared libraries stay outside."""
+    words = [word for flag in shlex.split(re.sub(r"(^|\s)(-[Ll])\s+", r"\1\2", flags)) for word in flag.split(",")]
+    directories = [word[2:] for word in words if word.startswith("-L")]
+    directories += [*os.environ.get("LIBRARY_PATH", "").split(":"), "/usr/local/lib"]
+    archives = [word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a" for word in words if word.startswith("-l")]
+    candidates = [word.rpartition("=")[2] for word in words]
+    candidates += [os.path.join(directory, archive) for directory in directories for archive in archives]
+    return [
+        path for path in candidates if os.path.isabs(path) and ".so" not in Path(path).suffixes and os.path.isfile(path)
+    ]

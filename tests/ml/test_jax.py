@@ -1,0 +1,62 @@
+import re
+
+from harness import WORKLOADS
+
+STORM = WORKLOADS / "ml" / "jax_storm.py"
+CHAINS = ["chain0", "chain1", "chain2", "chain3"]
+
+
+def dumping(cluster, label):
+    return {"XLA_FLAGS": f"--xla_dump_to={cluster.work}/dumps/{label}"}
+
+
+def take_compiles(cluster):
+    """XLA dumps each module that it compiles."""
+    names = []
+    for dump in cluster.work.glob("dumps/*/*before_optimizations.txt"):
+        names += re.findall(r"jit_(chain\d|total)", dump.name)
+        dump.unlink()
+    return sorted(names)
+
+
+def finish(processes):
+    assert [process.wait().warnings for process in processes] == [[]] * len(processes)
+
+
+def test_four_processes_on_two_nodes_compile_each_function_once(cluster, ml_python):
+    own_cache = cluster.home / "jax"
+    cluster.env["JAX_COMPILATION_CACHE_DIR"] = own_cache
+
+    finish([cluster.start(ml_python, STORM, node="ab"[i % 2], env=dumping(cluster, i)) for i in range(4)])
+    assert take_compiles(cluster) == CHAINS
+
+    assert cluster.run(ml_python, STORM, node="c", env=dumping(cluster, "warm")).stderr == ""
+    assert take_compiles(cluster) == []
+    assert not own_cache.exists()
+
+    cluster.run("--runtimes=-jax", ml_python, STORM, node="c", env=dumping(cluster, "alone"))
+    assert take_compiles(cluster) == CHAINS
+    assert own_cache.exists()
+
+
+def test_the_processes_of_one_job_share_what_any_of_them_compiles(cluster, ml_python, free_port):
+    def run_job(nodes):
+        port = free_port()
+        ranks = enumerate(nodes)
+        finish([cluster.start(ml_python, STORM, port, i, 2, node=node, env=dumping(cluster, i)) for i, node in ranks])
+        return take_compiles(cluster)
+
+    assert run_job("ab") == [*CHAINS, "total"]
+    assert run_job("cd") == []
+
+
+def test_a_loaded_function_calls_back_into_its_own_process(cluster, ml_python):
+    program = """if True:
+        import sys, jax, numpy as np
+        def total(x):
+            return 2 * jax.pure_callback(lambda y: y + np.float32(sys.argv[1]), x, x)
+        print(jax.jit(total)(np.float32(1)))
+    """
+    results = [cluster.run(ml_python, "-c", program, n, env=dumping(cluster, n)).stdout for n in (1, 2)]
+    assert results == ["4.0\n", "6.0\n"]
+    assert take_compiles(cluster) == ["total"]

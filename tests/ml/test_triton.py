@@ -1,0 +1,37 @@
+import shutil
+
+from harness import WORKLOADS
+
+KERNEL = WORKLOADS / "conformance" / "with_triton.py"
+
+
+def test_an_overridden_kernel_is_neither_stored_nor_hidden_by_an_entry(cluster, ml_python, compiles):
+    edits = cluster.work / "edits"
+    original = cluster.run(ml_python, KERNEL, env={"TRITON_KERNEL_DUMP": 1, "TRITON_DUMP_DIR": edits}).stdout
+    [edited] = edits.glob("*/kernel.ttir")
+    text = edited.read_text()
+    shutil.rmtree(edited.parent)
+    edited.parent.mkdir()
+    edited.write_text(text.replace("3.000000e+00", "5.000000e+00"))
+
+    def overridden():
+        variables = {"TRITON_KERNEL_OVERRIDE": 1, "TRITON_OVERRIDE_DIR": edits}
+        return cluster.run(ml_python, KERNEL, env=variables).stdout.splitlines(keepends=True)[-1]
+
+    assert overridden() != original
+    assert cluster.run(ml_python, KERNEL).stdout == original
+    assert overridden() != original
+    assert not (cluster.home / ".triton").exists()
+
+
+def test_a_launcher_is_built_once_for_each_source(cluster, ml_python, compiles):
+    program = """if True:
+        import ctypes, sys
+        from triton.runtime.build import compile_so_from_src
+        source = f'extern "C" int kernel() {{ return {sys.argv[1]}; }}'
+        print(ctypes.CDLL(compile_so_from_src(source, "launcher", language="c++")).kernel())
+    """
+    cluster.env["CXX"] = WORKLOADS / "conformance" / "bin" / "g++"
+    ranks = cluster.together([[ml_python, "-c", program, value] for value in (1, 1, 2)])
+    assert [rank.stdout for rank in ranks] == ["1\n", "1\n", "2\n"]
+    assert len(compiles.take()) == 2
