@@ -1,6 +1,58 @@
 package agent
 
-import "github.com/jitonce/jitonce/internal/cache"
+import (
+	"strconv"
 
-// lostWhileLoading is called when a connection ends with hits that it never confirmed, innermost last.
-func (s *session) lostWhileLoading(_ []*cache.Ticket) {}
+	"github.com/jitonce/jitonce/internal/cache"
+	"github.com/jitonce/jitonce/internal/diagnose"
+)
+
+// loading is the entry that a session's program is loading, and the witness of what becomes of the program.
+type loading struct {
+	ticket  *cache.Ticket
+	witness *diagnose.Witness
+}
+
+// noteLoading runs before each reply, since the program may not survive a hit.
+func (s *session) noteLoading() {
+	ticket := s.innermostHit()
+	if ticket != nil && s.loading.witness == nil {
+		s.loading.witness = diagnose.NewWitness(s.program.PID)
+	}
+	if s.loading.witness != nil {
+		s.loading.witness.Loading(ticket != nil)
+	}
+	if s.loading.ticket = ticket; ticket != nil && s.program.onlyFile != "" {
+		diagnose.RecordServed(s.program.onlyFile, diagnose.Served{
+			Entry: ticket.Entry.Ref.String(), Runtime: ticket.Key.Runtime, Name: ticket.Key.Name, Store: s.program.Settings.Store,
+		})
+	}
+}
+
+// innermostHit is nil while the program compiles something on behalf of a load.
+func (s *session) innermostHit() *cache.Ticket {
+	latest := 0
+	for id := range s.tickets {
+		number, _ := strconv.Atoi(id)
+		latest = max(latest, number)
+	}
+	if ticket := s.tickets[strconv.Itoa(latest)]; ticket != nil && ticket.Entry != nil {
+		return ticket
+	}
+	return nil
+}
+
+// setAsideIfCrashed runs when the connection has ended.
+func (s *session) setAsideIfCrashed() {
+	if s.loading.witness == nil {
+		return
+	}
+	defer s.loading.witness.Close()
+	// A bisection needs the same entries in every run, and sets the guilty one aside itself.
+	if s.loading.ticket == nil || s.program.Only != nil {
+		return
+	}
+	if how, crashed := s.loading.witness.Crash(); crashed {
+		s.loading.ticket.SetAside("a process " + how + " while loading it")
+	}
+}

@@ -17,12 +17,13 @@ import (
 // A program is a process that `jitonce run` started or that has connected, with the settings that it sent.
 type program struct {
 	cache.Program
-	process host.Process
-	runDir  string
+	process  host.Process
+	runDir   string
+	onlyFile string
 }
 
 func newProgram(hello client.Hello) *program {
-	p := &program{runDir: hello.RunDir, Program: cache.Program{
+	p := &program{runDir: hello.RunDir, onlyFile: hello.Only, Program: cache.Program{
 		PID: hello.PID, Settings: config.Parse(hello.Settings), Labels: hello.Labels, Only: readOnlyList(hello.Only),
 	}}
 	p.process, _ = host.FindProcess(hello.PID)

@@ -31,6 +31,7 @@ type session struct {
 
 	tickets    map[string]*cache.Ticket
 	lastTicket int
+	loading    loading
 
 	connection *net.UnixConn
 	writing    sync.Mutex
@@ -61,6 +62,7 @@ func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader,
 		}
 		reply, err := s.answer(request)
 		a.upkeep.noteRequest()
+		s.noteLoading()
 		if err != nil || s.reply(reply) != nil {
 			return
 		}
@@ -125,7 +127,6 @@ func (s *session) send(frame wire.Frame) {
 
 func (s *session) close() {
 	s.connection.Close()
-	if loading := s.client.Close(); len(loading) > 0 {
-		s.lostWhileLoading(loading)
-	}
+	s.setAsideIfCrashed()
+	s.client.Close()
 }

@@ -36,7 +36,7 @@ func (cl *Client) Get(ctx context.Context, request Request) *Ticket {
 	case cl.cachesNothing():
 		t.reason = "the mode is " + string(cl.Settings.Mode)
 	case cl.Only != nil:
-		if cl.open(); cl.Only[t.digest] {
+		if cl.open(); cl.Only[t.digest] || cl.Only[AnyKey] {
 			_ = t.findOnNode() || t.findInStores()
 		}
 	default:

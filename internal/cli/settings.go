@@ -34,10 +34,18 @@ func addSettingFlags(command *cobra.Command, names ...string) {
 
 // loadSettings resolves the settings, with the command's flags on top, and prints what it ignored.
 func loadSettings(command *cobra.Command) (config.Values, error) {
-	values, warnings, err := config.Load()
+	values, warnings, err := resolveSettings(command)
 	for _, warning := range warnings {
 		ui.Say(warning)
 	}
+	if err != nil {
+		return nil, badUsage(err)
+	}
+	return values, nil
+}
+
+func resolveSettings(command *cobra.Command) (config.Values, []string, error) {
+	values, warnings, err := config.Load()
 	for _, option := range config.Options() {
 		flag := command.Flags().Lookup(option.Flag)
 		if err != nil || flag == nil || !flag.Changed || flag.Annotations[settingAnnotation] == nil {
@@ -49,8 +57,5 @@ func loadSettings(command *cobra.Command) (config.Values, error) {
 		}
 		err = values.Set(option, text, "--"+option.Flag, "")
 	}
-	if err != nil {
-		return nil, badUsage(err)
-	}
-	return values, nil
+	return values, warnings, err
 }

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jitonce/jitonce/internal/diagnose"
+	"github.com/jitonce/jitonce/internal/diagnose/proc"
+	"github.com/jitonce/jitonce/internal/ui"
+)
+
+// Whoever asks has already waited, so this only has to rule out a passing moment.
+const longestLook = 2 * time.Second
+
+type processCheckup struct {
+	Processes  int               `json:"processes"`
+	Hangs      []diagnose.Report `json:"hangs"`
+	Unreadable []int             `json:"unreadable"`
+}
+
+func checkProcess(command *cobra.Command, pid int) (checkup, error) {
+	values, err := loadSettings(command)
+	if err != nil {
+		return nil, err
+	}
+	root, err := proc.Find(pid)
+	if err != nil {
+		return nil, badUsage(fmt.Errorf("cannot examine pid %d: %w; run this on the node where it runs", pid, err))
+	}
+	tree := root.Tree()
+	hangs, unreadable := diagnose.Look(tree)
+	found := &processCheckup{Processes: len(tree), Hangs: []diagnose.Report{}, Unreadable: []int{}}
+	for _, stat := range unreadable {
+		found.Unreadable = append(found.Unreadable, stat.PID)
+	}
+	if len(hangs) > 0 {
+		time.Sleep(min(values.Settings().HangAfter, longestLook))
+		later, _ := diagnose.Look(root.Tree())
+		for _, hang := range later {
+			if slices.ContainsFunc(hangs, hang.SameAs) {
+				found.Hangs = append(found.Hangs, hang.Report())
+			}
+		}
+	}
+	return found, nil
+}
+
+func (c *processCheckup) healthy() bool { return len(c.Hangs) == 0 && len(c.Unreadable) == 0 }
+
+func (c *processCheckup) write(out io.Writer) {
+	for _, hang := range c.Hangs {
+		fmt.Fprintln(out, strings.Join(hang.Lines(), "\n"))
+	}
+	for _, pid := range c.Unreadable {
+		ui.Say(fmt.Sprintf("no right to read pid %d: it is another user's, or kernel.yama.ptrace_scope is set; try with sudo", pid))
+	}
+	if c.healthy() {
+		fmt.Fprintf(out, "no known deadlock (processes examined: %d)\n", c.Processes)
+	}
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jitonce/jitonce/internal/diagnose/setup"
+	"github.com/jitonce/jitonce/internal/ui"
+)
+
+type setupCheckup struct{ setup.Report }
+
+func checkSetup(command *cobra.Command) (checkup, error) {
+	values, ignored, err := resolveSettings(command)
+	return setupCheckup{setup.Check(command.Context(), values, ignored, err)}, nil
+}
+
+func (c setupCheckup) healthy() bool {
+	return !slices.ContainsFunc(c.Findings, func(f setup.Finding) bool { return f.Level == setup.Problem })
+}
+
+func (c setupCheckup) write(out io.Writer) {
+	fact := func(name, text string) { fmt.Fprintf(out, "%-11s %s\n", name, ui.Text(text)) }
+	fact("store", describePlace(c.Store))
+	for _, place := range c.ReadStores {
+		fact("read store", describePlace(place))
+	}
+	fact("scratch", describePlace(c.Scratch))
+	fact("flavour", c.Flavour)
+	launcher := cmp.Or(c.Labels.Launcher, "none")
+	for _, label := range [][2]string{{"job", c.Labels.Job}, {"rank", c.Labels.Rank}} {
+		if label[1] != "" {
+			launcher += ", " + label[0] + " " + label[1]
+		}
+	}
+	fact("launcher", launcher)
+	fact("python", cmp.Or(strings.TrimSpace(c.Python.Path+" "+c.Python.Version), "not found"))
+
+	var rows [][]string
+	for _, runtime := range c.Runtimes {
+		rows = append(rows, []string{runtime.Name, cmp.Or(runtime.Version, "-"), runtime.Gets, runtime.Note})
+	}
+	fmt.Fprintln(out)
+	_ = ui.Table(out, []string{"runtime", "found", "gets", ""}, rows)
+
+	fmt.Fprintln(out)
+	for _, finding := range c.Findings {
+		style := map[setup.Level]ui.Style{setup.Problem: ui.Red, setup.Note: ui.Yellow}[finding.Level]
+		fmt.Fprintf(out, "%s: %s\n  fix: %s\n", ui.Paint(out, style, string(finding.Level)), ui.Text(finding.Text), ui.Text(finding.Fix))
+	}
+	if c.healthy() {
+		fmt.Fprintln(out, ui.Paint(out, ui.Green, "no problems found"))
+	}
+}
+
+func describePlace(place setup.Place) string {
+	if place.Path == "" {
+		return "none"
+	}
+	facts := []string{place.Filesystem, fmt.Sprintf("%.1f GiB free", float64(place.FreeBytes)/(1<<30))}
+	if place.Exists {
+		facts = append(facts, "mode "+place.Mode)
+	} else {
+		facts = append(facts, "not made yet")
+	}
+	if !place.Writable {
+		facts = append(facts, "read-only")
+	}
+	return fmt.Sprintf("%s (%s)", place.Path, strings.Join(facts, ", "))
+}

@@ -1,0 +1,143 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jitonce/jitonce/internal/diagnose/proc"
+)
+
+const (
+	// A dying process shows its status from before it frees its memory until its parent reaps it.
+	glanceInterval = time.Millisecond
+	glanceFor      = 10 * time.Second // a load that takes longer is looked at less often
+	slowInterval   = 20 * time.Millisecond
+)
+
+// Witness learns how a process that is not our child ends.
+//
+// From Linux 6.15 a pidfd keeps the status. Older kernels show it only until the parent reaps the process,
+// which can be before we see its connection close, so there the witness keeps looking during a load.
+type Witness struct {
+	id    proc.ID
+	pidfd int // negative where it would not keep the status
+
+	mutex    sync.Mutex
+	status   unix.WaitStatus
+	known    bool
+	since    time.Time // when the current load began; zero between loads
+	glancing bool
+}
+
+// NewWitness must be called while the process lives.
+func NewWitness(pid int) *Witness {
+	stat, _ := proc.Find(pid)
+	w := &Witness{id: stat.ID, pidfd: -1}
+	if pidfdKeepsStatus() {
+		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+			w.pidfd = fd
+		}
+	}
+	return w
+}
+
+// Close releases the witness.
+func (w *Witness) Close() {
+	w.Loading(false)
+	if w.pidfd >= 0 {
+		_ = unix.Close(w.pidfd)
+	}
+}
+
+// Loading says whether the process is loading an entry, which is when its end matters.
+func (w *Witness) Loading(loading bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.since = (time.Time{}); loading && w.pidfd < 0 {
+		w.since = time.Now()
+		if !w.glancing {
+			w.glancing = true
+			go w.keepGlancing()
+		}
+	}
+}
+
+// Crash says how the process crashed, given that its connection has just closed. It returns false if the
+// process lives on, ended by choice, or was killed from outside.
+func (w *Witness) Crash() (string, bool) {
+	if w.id.PID == 0 { // it is in another pid namespace
+		return "", false
+	}
+	alive := w.glance()
+	w.mutex.Lock()
+	status, known := w.status, w.known
+	w.mutex.Unlock()
+	if !known && !alive && w.pidfd >= 0 {
+		info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+		known = unix.IoctlPidfdInfo(w.pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0
+		status = unix.WaitStatus(info.Exit_code)
+	}
+	switch {
+	case known:
+		return describeCrash(status)
+	case alive:
+		return "", false
+	default: // a wrong guess costs one compile this way round, and every later job the other way
+		return "died", true
+	}
+}
+
+func describeCrash(status unix.WaitStatus) (string, bool) {
+	faults := []unix.Signal{unix.SIGSEGV, unix.SIGABRT, unix.SIGBUS, unix.SIGILL, unix.SIGFPE, unix.SIGTRAP}
+	const llvmFatal, loaderFatal = 1, 127
+	switch {
+	case status.Signaled() && slices.Contains(faults, status.Signal()):
+		return "died of " + unix.SignalName(status.Signal()), true
+	case status.ExitStatus() == llvmFatal || status.ExitStatus() == loaderFatal:
+		return "exited with a fatal error", true
+	}
+	return "", false
+}
+
+func (w *Witness) keepGlancing() {
+	for interval := glanceInterval; ; {
+		time.Sleep(interval)
+		w.mutex.Lock()
+		if w.since.IsZero() || w.known {
+			w.glancing = false
+			w.mutex.Unlock()
+			return
+		}
+		if interval = glanceInterval; time.Since(w.since) > glanceFor {
+			interval = slowInterval
+		}
+		w.mutex.Unlock()
+		w.glance()
+	}
+}
+
+// glance notes the status of a process that is dying, and reports whether it is alive.
+func (w *Witness) glance() bool {
+	stat, err := w.id.Stat()
+	if err == nil && stat.Exiting() {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		// The flag is set a moment before the status, so a zero may yet change.
+		if stat.Status != 0 || stat.State == 'Z' || stat.State == 'X' {
+			w.status, w.known = stat.Status, true
+		}
+	}
+	return err == nil
+}
+
+var pidfdKeepsStatus = sync.OnceValue(func() bool {
+	var name unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&name)
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	return major > 6 || (major == 6 && minor >= 15)
+})

@@ -1,0 +1,108 @@
+package diagnose
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/jitonce/jitonce/internal/diagnose/proc"
+	"github.com/jitonce/jitonce/internal/diagnose/pystack"
+)
+
+// poolThreads counts a pool's three helper threads and the one that uses it.
+const poolThreads = 4
+
+// abandonedPool recognises a wait for a multiprocessing.Pool that has nothing left to do: no task is being
+// sent, run or received. The system calls alone look like any idle program, so it goes by the Python stacks.
+func abandonedPool(s *subject) (Hang, bool) {
+	// While the main thread can go on, the program may yet finish without the pool.
+	if len(s.threads) < poolThreads || !s.threads[0].WaitsForever() {
+		return Hang{}, false
+	}
+	family := s.Tree()
+	if len(family) < 2 {
+		return Hang{}, false
+	}
+	waiter, helpers, ok := poolWaiter(s)
+	if !ok {
+		return Hang{}, false
+	}
+	workers, ok := idleWorkers(family[1:])
+	if !ok {
+		return Hang{}, false
+	}
+	hang, ok := s.hang(DeadWorker, waiter, []string{"multiprocessing.Pool"})
+	hang.mark += frozen(slices.Concat(helpers, workers)...)
+	return hang, ok
+}
+
+// poolWaiter returns the thread that waits for a pool and the pool's own threads, if all of those are idle.
+func poolWaiter(s *subject) (waiter proc.Thread, helpers []proc.Thread, ok bool) {
+	stacks := s.pythonStacks()
+	waits := func(t proc.Thread) bool {
+		return t.WaitsForever() && calls(outside(stacks[t.TID], "threading.py"), "pool.py", "wait", "next", "join")
+	}
+	main := s.threads[0]
+	for _, thread := range s.threads {
+		stack := stacks[thread.TID]
+		switch {
+		case within(stack, "pool.py", "_handle_tasks", "_handle_results", "worker"):
+			idle := calls(outside(stack, "connection.py"), "pool.py", "_handle_tasks", "_handle_results", "worker")
+			if !idle || (!thread.WaitsForever() && !thread.Reads()) {
+				return waiter, nil, false
+			}
+			helpers = append(helpers, thread)
+		case waits(thread):
+			if !ok {
+				waiter, ok = thread, true
+			}
+		case len(stack) > 0 && thread != main && !waits(main) && !within(stack, "pool.py", "_handle_workers"):
+			return waiter, nil, false // the main thread may be waiting for this one instead
+		}
+	}
+	return waiter, helpers, ok
+}
+
+// idleWorkers returns the main threads of the pool workers, if there are some and all wait for their queues.
+func idleWorkers(descendants []proc.Stat) (workers []proc.Thread, ok bool) {
+	for _, stat := range descendants {
+		s, err := examine(stat)
+		if err != nil {
+			return nil, false
+		}
+		main, stack := s.threads[0], s.pythonStacks()[stat.PID]
+		s.close()
+		switch {
+		case within(stack, "pool.py", "worker"):
+			queue := outside(stack, "connection.py", "synchronize.py")
+			idle := calls(queue, "queues.py", "get", "put") && calls(queue[1:], "pool.py", "worker")
+			if _, asleep := main.Mark(); !idle || !asleep || (!main.WaitsForever() && !main.Reads()) {
+				return nil, false
+			}
+			workers = append(workers, main)
+		case within(stack, "spawn.py", "_main") && !within(stack, "process.py", "_bootstrap"):
+			return nil, false // a worker that is still importing the program
+		}
+	}
+	return workers, len(workers) > 0
+}
+
+// calls reports whether the innermost frame is one of these functions of multiprocessing.
+func calls(stack []pystack.Frame, file string, functions ...string) bool {
+	return len(stack) > 0 && within(stack[:1], file, functions...)
+}
+
+// within reports whether any frame is one of these functions of multiprocessing, or of its fork multiprocess.
+func within(stack []pystack.Frame, file string, functions ...string) bool {
+	return slices.ContainsFunc(stack, func(frame pystack.Frame) bool {
+		dir, name := filepath.Split(frame.File)
+		return name == file && hasPrefix(filepath.Base(dir), "multiprocess") && slices.Contains(functions, frame.Function)
+	})
+}
+
+// outside drops the innermost frames for as long as they lie in these files.
+func outside(stack []pystack.Frame, files ...string) []pystack.Frame {
+	for len(stack) > 0 && slices.Contains(files, filepath.Base(stack[0].File)) {
+		stack = stack[1:]
+	}
+	return stack
+}

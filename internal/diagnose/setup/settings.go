@@ -1,0 +1,82 @@
+package setup
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/launch"
+)
+
+const (
+	shortWait  = 10 * time.Second
+	smallStore = 16 << 20
+)
+
+func (r *Report) checkSettings(settings config.Settings) {
+	effects := map[config.Mode]string{
+		config.Bypass:  "jitonce does nothing",
+		config.NoCache: "every process compiles every kernel",
+		config.Recache: "every job compiles its kernels again",
+	}
+	if effect := effects[settings.Mode]; effect != "" {
+		r.find(Note, "set JITONCE_MODE=normal", "the mode is %s, so %s", settings.Mode, effect)
+	}
+	if settings.MaxWait < shortWait {
+		r.find(Note, "raise JITONCE_MAX_WAIT", "ranks wait only %v for a peer's compile, and then repeat it", settings.MaxWait)
+	}
+	if settings.MaxSize > 0 && settings.MaxSize < smallStore {
+		r.find(Note, "raise JITONCE_MAX_SIZE", "the store may hold only %d bytes, so kernels will be evicted and compiled again", settings.MaxSize)
+	}
+	if settings.OnHang == "kill" && settings.HangAfter < time.Second {
+		r.find(Note, "raise JITONCE_HANG_AFTER", "a fork that takes %v would be taken for a deadlock, and its program killed", settings.HangAfter)
+	}
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if level := strings.TrimSpace(string(scope)); level != "" && level != "0" && os.Geteuid() != 0 && settings.OnHang != "ignore" {
+		r.find(Note, "ask for `sysctl kernel.yama.ptrace_scope=0`, or use `sudo jitonce doctor --pid`",
+			"kernel.yama.ptrace_scope is %s, so the agent cannot look for deadlocks", level)
+	}
+}
+
+// A variable is one of a runtime's own that does harm, or nothing, under jitonce.
+type variable struct {
+	name, runtime string
+	values        []string // those that matter; any if there are none
+	effect        string
+	fix           string // the default is to unset it
+}
+
+func variables() []variable {
+	const unused = "is not used under `jitonce run`, and is unsafe to share between processes without it"
+	const off = "turns off a cache that jitonce would share"
+	on := []string{"1", "true", "True"}
+	return []variable{
+		{name: "NUMBA_CACHE_DIR", runtime: "numba", effect: unused, fix: "unset it; JITONCE_STORE says where kernels are kept"},
+		{name: "POCL_CACHE_DIR", runtime: "pocl", effect: unused, fix: "unset it; JITONCE_STORE says where kernels are kept"},
+		{name: "POCL_KERNEL_CACHE", runtime: "pocl", values: []string{"0"}, effect: off},
+		{name: "LOOPY_NO_CACHE", runtime: "loopy", values: on, effect: off},
+		{name: "SGKIT_DISABLE_NUMBA_CACHE", runtime: "numba", values: on, effect: off, fix: "set it to 0"},
+		{name: "CUDA_CACHE_DISABLE", runtime: "cuda", values: on, effect: "makes the CUDA driver compile in every process"},
+		{name: "CUDA_CACHE_DIR", effect: "does nothing: the CUDA driver reads CUDA_CACHE_PATH, which jitonce sets"},
+		{name: "NUMBA_THREADING_LAYER", values: []string{"omp"}, effect: "kills a forked child that runs a parallel function", fix: "use tbb"},
+		{name: "NUMBA_THREADING_LAYER", values: []string{"workqueue"}, effect: "aborts when two threads run parallel functions", fix: "use tbb"},
+		{name: "KMP_INIT_AT_FORK", runtime: "tbb", effect: "changes OpenMP in forked children, and is not needed against the TBB fork hang"},
+		{name: "OMP_WAIT_POLICY", values: []string{"active", "ACTIVE"}, effect: "hides a forked child's OpenMP deadlock from the watcher"},
+	}
+}
+
+func (r *Report) checkVariables(settings config.Settings) {
+	user := launch.NewEnvironment(os.Environ()) // without what an enclosing run has set
+	for _, v := range variables() {
+		value := user.Get(v.name)
+		if value == "" || settings.LeavesAlone(v.runtime) || (v.values != nil && !slices.Contains(v.values, value)) {
+			continue
+		}
+		if v.fix == "" {
+			v.fix = "unset it"
+		}
+		r.find(Note, v.fix, "%s=%s %s", v.name, value, v.effect)
+	}
+}

@@ -1,0 +1,63 @@
+// Package setup checks what a job would meet on this node: stores, scratch, runtimes and settings.
+package setup
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/host"
+)
+
+// Level says whether a finding needs action.
+type Level string
+
+// The levels.
+const (
+	Problem Level = "problem" // jobs fail, or share nothing
+	Note    Level = "note"    // it may be what the user wants
+)
+
+// Finding is something risky or useless, and what to do about it.
+type Finding struct {
+	Level Level  `json:"level"`
+	Text  string `json:"text"`
+	Fix   string `json:"fix"`
+}
+
+// Report is the state of this node and environment.
+type Report struct {
+	Store      Place       `json:"store"`
+	ReadStores []Place     `json:"read_stores"`
+	Scratch    Place       `json:"scratch"`
+	Flavour    string      `json:"flavour"`
+	Labels     host.Labels `json:"labels"`
+	Python     Python      `json:"python"`
+	Runtimes   []Runtime   `json:"runtimes"`
+	Findings   []Finding   `json:"findings"`
+}
+
+// Check takes the outcome of loading the settings, good or bad. It creates nothing but the scratch directory.
+func Check(ctx context.Context, values config.Values, ignored []string, invalid error) Report {
+	r := Report{Flavour: host.Flavour(), Labels: host.CurrentLabels(""), ReadStores: []Place{}, Findings: []Finding{}}
+	if invalid != nil {
+		r.find(Problem, "correct it; until then `jitonce run` refuses to start", "%v", invalid)
+	}
+	if values == nil {
+		values = config.Defaults()
+	}
+	for _, warning := range ignored {
+		r.find(Note, "correct its name, or remove it", "%s", warning)
+	}
+	settings := values.Settings()
+	r.checkStores(settings)
+	r.checkScratch(settings)
+	r.checkRuntimes(ctx, settings)
+	r.checkSettings(settings)
+	r.checkVariables(settings)
+	return r
+}
+
+func (r *Report) find(level Level, fix, format string, arguments ...any) {
+	r.Findings = append(r.Findings, Finding{level, fmt.Sprintf(format, arguments...), fix})
+}

@@ -1,0 +1,163 @@
+package diagnose
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/diagnose/proc"
+)
+
+const (
+	looksPerPeriod = 3
+	minInterval    = 100 * time.Millisecond
+	maxDeaths      = 4 // the latest ones, for each process
+)
+
+// Program is a process to watch, with its descendants.
+type Program struct {
+	proc.ID
+	HangAfter time.Duration
+	Kill      bool
+	Ignore    bool   // watch nothing, and keep an enclosing program's watch out as well
+	Run       string // a watched ancestor of the same run speaks for it
+}
+
+// Watcher reports deadlocks that last. Its zero value is ready, and all may call it at once.
+type Watcher struct {
+	mutex    sync.Mutex
+	programs map[proc.ID]Program
+	deaths   map[proc.ID][]Death
+}
+
+// Watch follows a program in the background until it ends.
+func (w *Watcher) Watch(program Program) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.programs == nil {
+		w.programs, w.deaths = map[proc.ID]Program{}, map[proc.ID][]Death{}
+	}
+	_, known := w.programs[program.ID]
+	w.programs[program.ID] = program
+	if !known {
+		go w.follow(program.ID)
+	}
+}
+
+// WorkerDied records a death in the pool of a process, for its report.
+func (w *Watcher) WorkerDied(parent proc.ID, death Death) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if _, watched := w.programs[parent]; watched {
+		deaths := append(w.deaths[parent], death)
+		w.deaths[parent] = deaths[max(0, len(deaths)-maxDeaths):]
+	}
+}
+
+// sighting is a hang, and since when it has looked the same.
+type sighting struct {
+	Hang
+	since time.Time
+}
+
+func (w *Watcher) follow(id proc.ID) {
+	defer w.forget(id)
+	var seen []sighting
+	reported := map[Kind]bool{} // a pool's workers all hang alike
+	for {
+		program, _ := w.program(id)
+		time.Sleep(max(minInterval, program.HangAfter/looksPerPeriod))
+		program, _ = w.program(id)
+		if stat, err := id.Stat(); err != nil || (stat.Exiting() && stat.Threads <= 1) {
+			return
+		}
+		hangs, _ := Look(w.charges(program))
+		seen = track(seen, hangs, time.Now())
+		for _, s := range seen {
+			if time.Since(s.since) >= program.HangAfter && !reported[s.Kind] {
+				reported[s.Kind] = true
+				w.act(program, s.Hang)
+				if program.Kill {
+					return
+				}
+			}
+		}
+	}
+}
+
+// track keeps the first time of each hang that has not moved.
+func track(before []sighting, hangs []Hang, now time.Time) []sighting {
+	var after []sighting
+	for _, hang := range hangs {
+		next := sighting{hang, now}
+		if i := slices.IndexFunc(before, func(s sighting) bool { return s.SameAs(hang) }); i >= 0 {
+			next.since = before[i].since
+		}
+		after = append(after, next)
+	}
+	return after
+}
+
+// charges returns the processes that this program's watch answers for, so that each has one watch.
+func (w *Watcher) charges(program Program) []proc.Stat {
+	if program.Ignore || w.hasWatchedAncestor(program) {
+		return nil
+	}
+	elsewhere := map[int]bool{os.Getpid(): true}
+	return slices.DeleteFunc(program.Tree(), func(stat proc.Stat) bool {
+		if inner, ok := w.program(stat.ID); elsewhere[stat.Parent] || (ok && inner.Run != program.Run) {
+			elsewhere[stat.PID] = stat.ID != program.ID
+		}
+		return elsewhere[stat.PID]
+	})
+}
+
+func (w *Watcher) hasWatchedAncestor(program Program) bool {
+	stat, err := program.Stat()
+	for err == nil && stat.Parent > 0 {
+		stat, err = proc.Find(stat.Parent)
+		if ancestor, watched := w.program(stat.ID); watched {
+			return ancestor.Run == program.Run
+		}
+	}
+	return false
+}
+
+func (w *Watcher) act(program Program, hang Hang) {
+	w.mutex.Lock()
+	hang.Deaths = slices.Clone(w.deaths[hang.Process.ID])
+	w.mutex.Unlock()
+	last := "  the program is left as it is; JITONCE_ON_HANG=kill would end it"
+	if program.Kill {
+		last = "  ending the program, since JITONCE_ON_HANG=kill"
+	}
+	text := "jitonce: " + strings.Join(append(hang.Report().Lines(), last), "\njitonce: ") + "\n"
+	// A child's stderr is often a pipe that nobody will now read, so it comes second.
+	if program.Tell(text) != nil && hang.Process.ID != program.ID {
+		_ = hang.Process.Tell(text)
+	}
+	if program.Kill {
+		// Parents go first, so that none sees a child die and replaces it, or exits 0.
+		for _, stat := range program.Tree() {
+			if stat.PID != os.Getpid() {
+				_ = stat.Kill()
+			}
+		}
+	}
+}
+
+func (w *Watcher) program(id proc.ID) (Program, bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	program, ok := w.programs[id]
+	return program, ok
+}
+
+func (w *Watcher) forget(id proc.ID) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	delete(w.programs, id)
+	delete(w.deaths, id)
+}

@@ -1,0 +1,113 @@
+"""`jitonce doctor DIR` on the caches that the runtimes write without jitonce."""
+
+import json
+import os
+import pickle
+import shutil
+import subprocess
+
+import environments
+import pytest
+from harness import WORKLOADS
+
+NUMBA = WORKLOADS / "numba"
+
+
+def problems(cluster, *arguments, status=1):
+    report = json.loads(cluster.jitonce("doctor", "--json", *arguments, status=status).stdout)
+    return sorted((problem["kind"], os.path.basename(problem["path"])) for problem in report["problems"])
+
+
+def contents(directory):
+    return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
+
+
+def test_the_gufunc_race(cluster, numba_python):
+    race = [numba_python, shutil.copy(NUMBA / "gufunc_race.py", cluster.work)]
+    shutil.copy(NUMBA / "probe.py", cluster.work)
+    for process in [cluster.start_plain(*race, role) for role in ("slow", "fast")]:
+        process.wait(None)
+    assert cluster.run_plain(*race, "check", status=None).status != 0
+    before = contents(cluster.work)
+    [(kind, name)] = problems(cluster, ".")
+    assert (kind, name[:22]) == ("missing-symbol", "guf-gufunc_race.double")
+    assert contents(cluster.work) == before
+    cluster.take_numba_compiles()
+
+    assert "removed" in cluster.jitonce("doctor", "--fix", ".").stdout
+    cluster.run_plain(*race, "check")
+    assert cluster.take_numba_compiles() == []  # the kernel was sound, and was kept
+    assert problems(cluster, ".", status=0) == []
+
+
+@pytest.mark.parametrize("name", ["numba", pytest.param("numba-0.59", marks=pytest.mark.long)])
+def test_numba_files_cut_short_or_missing(cluster, name):
+    cache = cluster.root / "cache"
+    storm = [environments.python(name), NUMBA / "storm.py", 0]
+    cluster.run_plain(*storm, env={"NUMBA_CACHE_DIR": cache})
+    cluster.take_numba_compiles()
+    assert problems(cluster, cache, status=0) == []
+
+    [index], [gone] = cache.rglob("kernels.mean-*.nbi"), cache.rglob("kernels.norm2-*.nbc")
+    [one_of_two] = cache.rglob("kernels.total-*.1.nbc")
+    [its_wrapper] = cache.rglob("guf-kernels.total-*.1.nbc")
+    gone.unlink()
+    for path in (index, one_of_two):
+        os.truncate(path, path.stat().st_size - 1)
+    assert cluster.run_plain(*storm, env={"NUMBA_CACHE_DIR": cache}, status=None).status != 0
+    assert problems(cluster, cache) == [
+        ("dangling-index", gone.name.replace(".1.nbc", ".nbi")),
+        ("missing-symbol", its_wrapper.name),
+        ("truncated", index.name),
+        ("truncated", one_of_two.name),
+    ]
+
+    cluster.jitonce("doctor", "--fix", cache)
+    assert problems(cluster, cache, status=0) == []
+    cluster.run_plain(*storm, env={"NUMBA_CACHE_DIR": cache})
+    assert [line.split()[0] for line in cluster.take_numba_compiles()] == [
+        "kernels.mean",
+        "kernels.norm2",
+        "kernels.total",
+    ]
+    assert problems(cluster, cache, status=0) == []
+
+
+def test_pocl_files_cut_short(cluster):
+    environments.debian("opencl")
+    storm, cache = cluster.work / "storm", cluster.root / "cache"
+    subprocess.run(["cc", WORKLOADS / "opencl" / "storm.c", "-o", storm, "-lOpenCL"], check=True)
+    env = {"POCL_CACHE_DIR": cache, "POCL_DEBUG": "llvm,general"}
+    cluster.run_plain(storm, env=env)
+    assert problems(cluster, cache, status=0) == []
+
+    programs = sorted(cache.glob("*/*/program.bc"))
+    libraries = [next(program.parent.rglob("scramble.so")) for program in programs[1:3]]
+    for path, keep in zip([programs[0], *libraries], (0.9, 0.5, 0)):
+        os.truncate(path, int(path.stat().st_size * keep))
+    assert cluster.run_plain(storm, env=env, status=None).status != 0
+    assert problems(cluster, cache) == [("truncated", name) for name in ("program.bc", "scramble.so", "scramble.so")]
+
+    cluster.jitonce("doctor", "--fix", cache)
+    log = cluster.run_plain(storm, env=env).stderr
+    assert (log.count("Writing program.bc"), log.count("Linking final module")) == (1, 2)
+
+
+def test_nothing_is_unpickled_or_followed(cluster):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(cluster.root / "unpickled"),)
+
+    (cluster.work / "f-1.py311.nbi").write_bytes(pickle.dumps(Trap()) * 2)
+    (cluster.work / "f-1.py311.1.nbc").write_bytes(pickle.dumps(Trap()))
+    (cluster.home / "g-1.py311.nbi").touch()
+    (cluster.work / "elsewhere").symlink_to(cluster.home)
+    os.mkfifo(cluster.work / "h-1.py311.nbi")
+    assert problems(cluster, "--fix", ".", status=0) == []
+    assert not (cluster.root / "unpickled").exists()
+
+
+def test_a_missing_directory_is_not_called_healthy(cluster):
+    process = cluster.jitonce("doctor", "nowhere", status=None)
+    assert process.status != 0
+    assert "nowhere" in process.stderr
