@@ -1,0 +1,182 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/cache"
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/pocl"
+	"github.com/jitonce/jitonce/internal/wire"
+)
+
+const (
+	// poclHold bounds the wait for a compile that fails without a trace while its process stays busy.
+	poclHold      = 2 * time.Minute
+	poclGlance    = 100 * time.Millisecond
+	poclRestLimit = 15 // glances
+)
+
+func init() {
+	verbs["pocl-start"] = (*session).poclStart
+	verbs["pocl-access"] = (*session).poclAccess
+	verbs["pocl-rename"] = (*session).poclRename
+}
+
+// A poclCompile runs from a miss to the rename of its file. The shim keeps its thread on one session meanwhile.
+type poclCompile struct {
+	file   pocl.File
+	ticket *cache.Ticket
+	// stop ends the watch for failure. It is false if the watch has settled the ticket.
+	stop func() bool
+}
+
+var poclCompiles sync.Map // by session
+
+var stillCompiling = wire.Frame{Verb: "ok", Fields: wire.Fields{"compiling": "yes"}}
+
+func (s *session) poclStart(wire.Frame) (wire.Frame, error) {
+	if s.program.Settings.LeavesAlone("pocl") {
+		return done, nil
+	}
+	parent := filepath.Join(s.program.runDir, "pocl")
+	directory, err := pocl.NewDirectory(parent, s.program.PID)
+	if err != nil {
+		s.client.Warn("cache", "cannot make a directory for PoCL ("+err.Error()+"); set JITONCE_LOCAL to one with room")
+		return done, nil
+	}
+	s.agent.keepAlive(func() { pocl.SweepDirectories(parent) })
+	return wire.Frame{Verb: "ok", Fields: wire.Fields{"directory": directory}}, nil
+}
+
+// poclAccess hears of each file that is missing, and of every file that a compiling thread looks for.
+func (s *session) poclAccess(request wire.Frame) (wire.Frame, error) {
+	path := request.Fields["path"]
+	file, isResult := pocl.Recognise(path)
+	if current := s.currentPoclCompile(); current != nil {
+		switch {
+		case path == filepath.Dir(current.file.Path): // only the unpacking of a binary does this
+			current.file.MarkUnpacked()
+			s.dropPoclCompile(current)
+			// PoCL before 4.0 looks for the file once more, and that is no new miss.
+			poclCompiles.Store(s, &poclCompile{file: current.file, stop: func() bool { return false }})
+			return stillCompiling, nil
+		case path == current.file.Path || !isResult || file.IsStepTo(current.file):
+			return stillCompiling, nil
+		}
+		s.dropPoclCompile(current)
+	}
+	if !isResult || file.Exists() {
+		return done, nil
+	}
+	ticket := s.client.Get(s.ctx, cache.Request{Key: file.Key(request.Fields), Hold: poclHold, NoLease: !file.CanBeCompiled()})
+	if s.unpackForPocl(ticket, file) {
+		return done, nil
+	}
+	thread, _ := strconv.Atoi(request.Fields["thread"])
+	compile := &poclCompile{file: file, ticket: ticket}
+	compile.watch(s.ctx, pocl.Thread{PID: s.program.PID, ID: thread})
+	poclCompiles.Store(s, compile)
+	return stillCompiling, nil
+}
+
+// unpackForPocl settles a hit. It is false if PoCL must compile.
+func (s *session) unpackForPocl(ticket *cache.Ticket, file pocl.File) bool {
+	for ticket.Entry != nil {
+		packed, err := io.ReadAll(ticket.Entry.Body())
+		if err == nil {
+			err = file.Unpack(packed)
+		}
+		switch {
+		case errors.Is(err, entry.ErrDamaged):
+			ticket.Reject(s.ctx, err.Error())
+			continue
+		case err != nil:
+			ticket.Skip()
+			s.client.Warn("cache", "cannot write a kernel for PoCL ("+err.Error()+"); set JITONCE_LOCAL to a directory with room")
+		default:
+			ticket.Loaded()
+		}
+		return true
+	}
+	return false
+}
+
+func (s *session) poclRename(request wire.Frame) (wire.Frame, error) {
+	current := s.currentPoclCompile()
+	if current == nil {
+		return done, nil
+	}
+	if current.file.Path != request.Fields["path"] {
+		return stillCompiling, nil
+	}
+	poclCompiles.Store(s, (*poclCompile)(nil))
+	ticket := current.ticket
+	if ticket == nil {
+		return done, nil
+	}
+	if !current.stop() { // it only seemed to have failed
+		if ticket = s.client.Get(s.ctx, cache.Request{Key: ticket.Key, NoLease: true}); ticket.Entry != nil {
+			ticket.Skip()
+			return done, nil
+		}
+	}
+	packed, err := current.file.Pack()
+	if err != nil {
+		ticket.Abandon(err.Error())
+		return done, nil
+	}
+	return done, ticket.Put(bytes.NewReader(packed), int64(len(packed)), nil)
+}
+
+// currentPoclCompile also arranges, the first time, to forget the session at its end.
+func (s *session) currentPoclCompile() *poclCompile {
+	value, known := poclCompiles.LoadOrStore(s, (*poclCompile)(nil))
+	if !known {
+		context.AfterFunc(s.ctx, func() { poclCompiles.Delete(s) })
+	}
+	compile, _ := value.(*poclCompile)
+	return compile
+}
+
+func (s *session) dropPoclCompile(compile *poclCompile) {
+	if compile.stop() {
+		compile.ticket.Skip()
+	}
+	poclCompiles.Store(s, (*poclCompile)(nil))
+}
+
+// watch releases the peers of a compile that has failed, since PoCL then calls nothing that the shim sees.
+func (c *poclCompile) watch(session context.Context, thread pocl.Thread) {
+	ctx, cancel := context.WithTimeout(session, poclHold)
+	ended := make(chan struct{})
+	open := true
+	c.stop = func() bool {
+		cancel()
+		<-ended
+		return open
+	}
+	go func() {
+		defer close(ended)
+		for rested := 0; open; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(poclGlance):
+			}
+			if rested++; !thread.IsResting() {
+				rested = 0
+			}
+			if c.file.HasFailed() || rested >= poclRestLimit {
+				c.ticket.Abandon("the build failed")
+				open = false
+			}
+		}
+	}()
+}

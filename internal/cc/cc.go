@@ -1,0 +1,202 @@
+// Package cc runs a C or C++ compiler so that equal compiles happen once.
+//
+// A key covers what the command line shows. What only a compile reveals, such as its headers, is listed in the entry and
+// checked on each hit. If any of that differs, the differences extend the key, and so lead to another entry.
+package cc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/jitonce/jitonce/internal/client"
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/host"
+)
+
+// Runtime is the name in keys and in JITONCE_RUNTIMES.
+const Runtime = "cc"
+
+const (
+	statusCannotRun = 126
+	// maxExtensions bounds the entries that one compile looks at. Each has headers that the ones before it lack.
+	maxExtensions = 16
+)
+
+// Run compiles through the cache and returns the compiler's exit status.
+// If handled is false, nothing has been read or written, and the caller should become the compiler.
+func Run(argv []string, connect func() *client.Client) (status int, handled bool) {
+	c, err := parse(argv)
+	if err == nil {
+		err = c.checkFiles()
+	}
+	if err != nil {
+		if len(c.sources) > 0 { // not a query such as --version
+			agent := connect()
+			defer agent.Close()
+			agent.Bypass(Runtime, filepath.Base(c.sources[0].path), err.Error())
+		}
+		return 0, false
+	}
+	b := &build{command: c}
+	if c.readsStdin() {
+		if b.stdin, err = io.ReadAll(os.Stdin); err != nil {
+			return 0, false
+		}
+	}
+	agent := connect()
+	defer agent.Close()
+	if status, handled = b.throughCache(agent); handled || !c.readsStdin() {
+		return status, handled
+	}
+	return b.plainly(argv), true
+}
+
+// checkFiles refuses devices, pipes and links, which cannot be read twice or replaced.
+func (c *command) checkFiles() error {
+	for _, path := range []string{c.output, c.depfile} {
+		if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a plain file", path)
+		}
+	}
+	output, _ := os.Stat(c.output)
+	for _, path := range c.inputFiles() {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() || os.SameFile(info, output) || startsWithAny(path, "/dev/std", "/dev/fd/", "/proc/") {
+			return fmt.Errorf("%s is not a plain input", path)
+		}
+	}
+	_, err := exec.LookPath(c.compiler)
+	return err
+}
+
+func (c *command) inputFiles() (paths []string) {
+	for _, s := range c.sources {
+		if s.path != stdinName {
+			paths = append(paths, s.path)
+		}
+	}
+	return append(paths, c.objects...)
+}
+
+func (b *build) key() entry.Key {
+	compiler, _ := exec.LookPath(b.compiler)
+	compiler, _ = filepath.Abs(compiler)
+	key := entry.Key{Runtime: Runtime, Name: filepath.Base(b.output), Parts: map[string]string{
+		"compiler": compiler, "flags": fmt.Sprintf("%q", b.shape), "source": b.digestSources(),
+	}}
+	if len(b.sources) > 0 && !b.readsStdin() {
+		key.Name = filepath.Base(b.sources[0].path)
+	}
+	if b.native {
+		key.Parts["native CPU"] = host.Flavour() // the agent's may differ, as under an emulator
+	}
+	if b.hasPaths {
+		key.Parts["directory"], _ = os.Getwd()
+	}
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); shapesCompiles(name) {
+			key.Parts["$"+name] = value
+		}
+	}
+	return key
+}
+
+func (b *build) digestSources() string {
+	var digests []string
+	if b.readsStdin() {
+		digests = append(digests, digest(b.stdin))
+	}
+	for _, path := range b.inputFiles() {
+		sum, _ := digestFile(path)
+		digests = append(digests, sum)
+	}
+	return strings.Join(digests, " ")
+}
+
+func (b *build) throughCache(agent *client.Client) (status int, handled bool) {
+	key := b.key()
+	for level := range maxExtensions {
+		ticket := agent.Get(key)
+		r := decodeOrReject(ticket)
+		if r == nil {
+			return b.compileFor(ticket, key)
+		}
+		differences := b.differences(r.inputs)
+		if differences == "" {
+			if b.install(r) != nil { // the compiler can say why
+				ticket.Skip()
+				return 0, false
+			}
+			ticket.Loaded()
+			b.replay(r)
+			return 0, true
+		}
+		ticket.Skip()
+		first, _, _ := strings.Cut(differences, " is ")
+		key.Parts = maps.Clone(key.Parts)
+		key.Parts[fmt.Sprint("changed files ", level+1)] = first + " " + digest([]byte(differences))
+	}
+	agent.Bypass(Runtime, key.Name, "its headers have changed in too many ways")
+	return 0, false
+}
+
+func decodeOrReject(ticket *client.Ticket) *result {
+	for ticket.Hit {
+		r, err := decode(ticket.Entry)
+		if err == nil {
+			return r
+		}
+		ticket.Reject(err.Error())
+	}
+	return nil
+}
+
+func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, handled bool) {
+	if !ticket.Wanted {
+		ticket.Abandon("nothing is stored")
+		return 0, false
+	}
+	var err error
+	if b.scratch, err = os.MkdirTemp("", "jitonce-cc-"); err != nil {
+		ticket.Abandon(err.Error())
+		return 0, false
+	}
+	b.children = newChildren()
+	defer b.children.close()
+	defer os.RemoveAll(b.scratch)
+
+	r, status, unfit := b.run()
+	if unfit == nil && b.digestSources() != key.Parts["source"] {
+		unfit = errors.New("its source changed during the compile")
+	}
+	if unfit == nil {
+		ticket.Put(r.encode(), nil)
+	} else if !b.children.interrupted() { // else a waiter takes over
+		ticket.Abandon(unfit.Error())
+	}
+	if r == nil || status == 0 && b.install(r) != nil {
+		return 0, false
+	}
+	b.replay(r)
+	return status, true
+}
+
+func (c *command) replay(r *result) {
+	_, _ = os.Stdout.Write(r.stdout)
+	_, _ = os.Stderr.Write(c.personal(r.stderr))
+}
+
+// plainly runs the command as it was given, on the source that was already read from stdin.
+func (b *build) plainly(argv []string) int {
+	process := exec.Command(argv[0], argv[1:]...)
+	process.Stdin, process.Stdout, process.Stderr = strings.NewReader(string(b.stdin)), os.Stdout, os.Stderr
+	running := newChildren()
+	defer running.close()
+	return running.status(running.run(process))
+}

@@ -1,0 +1,167 @@
+package cc
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// A kind says what matters about an input.
+type kind byte
+
+const (
+	content    kind = 'c' // a file's bytes
+	presence   kind = 'p' // whether a search would stop here
+	binaryFile kind = 'b' // as content, but the size and time stand in for the bytes of a large file
+	program    kind = 'x' // what a name means on PATH, as binaryFile
+	sourceName kind = 'n' // the path of a source, where the output quotes it
+)
+
+const (
+	absent      = "absent"
+	isFile      = "file"
+	isDirectory = "directory"
+	largeFile   = 8 << 20
+)
+
+// A place is a path, which may start at the directory of a source: that one differs between equal compiles.
+type place struct {
+	source int // counted from 1; 0 for an ordinary path
+	path   string
+}
+
+func (c *command) locate(p place) string {
+	if p.source == 0 || p.source > len(c.sources) {
+		return p.path
+	}
+	directory, _ := filepath.Split(c.sources[p.source-1].path)
+	return directory + p.path
+}
+
+// An input is something that a compile turned out to depend on, as it was then.
+type input struct {
+	kind kind
+	place
+	state string
+	stamp string // while a file still has this stamp, it need not be read; may be empty
+}
+
+// observe returns an input as it is now, and when its file last changed.
+func (c *command) observe(known input) (input, time.Time) {
+	now := input{kind: known.kind, place: known.place, state: absent}
+	path := c.locate(known.place)
+	switch known.kind {
+	case sourceName:
+		if known.source > 0 && known.source <= len(c.sources) {
+			now.state = c.sources[known.source-1].path
+		}
+		return now, time.Time{}
+	case program:
+		path, _ = exec.LookPath(path)
+	}
+	var status syscall.Stat_t
+	if syscall.Stat(path, &status) != nil {
+		return now, time.Time{}
+	}
+	if status.Mode&syscall.S_IFMT == syscall.S_IFDIR {
+		now.state = isDirectory
+		return now, time.Time{}
+	}
+	changed := time.Unix(status.Ctim.Unix())
+	switch {
+	case known.kind == presence:
+		now.state = isFile
+	case status.Mode&syscall.S_IFMT != syscall.S_IFREG:
+		now.state, changed = "special", time.Now()
+	case known.kind != content && status.Size > largeFile:
+		now.state = fmt.Sprint(status.Size, " bytes at ", status.Mtim.Nano())
+	default:
+		if now.stamp = stampOf(&status); now.stamp != "" && now.stamp == known.stamp {
+			now.state = known.state
+		} else {
+			now.state, changed = digestFile(path)
+		}
+	}
+	return now, changed
+}
+
+// stampOf is empty where times cannot be trusted: in images that round or fix them, and just after a write.
+func stampOf(status *syscall.Stat_t) string {
+	if status.Ctim.Nsec == 0 || time.Since(time.Unix(status.Ctim.Unix())) < 2*time.Second {
+		return ""
+	}
+	return fmt.Sprint(status.Ino, status.Size, status.Mtim.Nano(), status.Ctim.Nano())
+}
+
+// digestFile also returns when the file last changed, as seen after reading it.
+func digestFile(path string) (string, time.Time) {
+	hash := sha256.New()
+	var status syscall.Stat_t
+	file, err := os.Open(path)
+	if err == nil {
+		defer func() { _ = file.Close() }()
+		_, err = io.Copy(hash, file)
+	}
+	if err != nil || syscall.Stat(path, &status) != nil {
+		return "unreadable", time.Now()
+	}
+	return hex.EncodeToString(hash.Sum(nil)), time.Unix(status.Ctim.Unix())
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// differences describes the inputs that are no longer as they were. It is empty if all are.
+func (c *command) differences(inputs []input) string {
+	var text []byte
+	for _, was := range inputs {
+		if now, _ := c.observe(was); now.state != was.state {
+			text = fmt.Appendf(text, "%q is %q\n", was.path, now.state)
+		}
+	}
+	return string(text)
+}
+
+// A survey collects the inputs of a compile that has just ended.
+type survey struct {
+	*command
+	started time.Time
+	inputs  []input
+	states  map[input]string
+	problem error // why the compile cannot be stored
+}
+
+func newSurvey(c *command, started time.Time) *survey {
+	return &survey{command: c, started: started, states: map[input]string{}}
+}
+
+// add records an input and returns its state.
+func (s *survey) add(k kind, p place) string {
+	wanted := input{kind: k, place: p}
+	if state, seen := s.states[wanted]; seen {
+		return state
+	}
+	now, changed := s.observe(wanted)
+	if changed.Nanosecond() == 0 {
+		changed = changed.Add(time.Second) // the filesystem rounds down
+	}
+	if changed.After(s.started) {
+		s.refuse("%s changed during the compile", s.locate(p))
+	}
+	s.inputs, s.states[wanted] = append(s.inputs, now), now.state
+	return now.state
+}
+
+func (s *survey) refuse(format string, arguments ...any) {
+	if s.problem == nil {
+		s.problem = fmt.Errorf(format, arguments...)
+	}
+}

@@ -1,0 +1,128 @@
+package cc
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// These stand for a command's own names in what is stored.
+const (
+	outputMark = "\x00output\x00"
+	ruleMark   = "jitonce-rule-target"
+)
+
+// A result is all that one successful compile read and wrote.
+type result struct {
+	inputs                          []input
+	stdout, stderr, depfile, output []byte
+}
+
+func (r *result) encode() []byte {
+	data := binary.AppendUvarint(make([]byte, 0, len(r.output)+1<<16), uint64(len(r.inputs)))
+	add := func(field []byte) { data = append(binary.AppendUvarint(data, uint64(len(field))), field...) }
+	for _, in := range r.inputs {
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(in.kind)), uint64(in.source))
+		add([]byte(in.path))
+		add([]byte(in.state))
+		add([]byte(in.stamp))
+	}
+	for _, field := range [][]byte{r.stdout, r.stderr, r.depfile, r.output} {
+		add(field)
+	}
+	return data
+}
+
+func decode(data []byte) (*result, error) {
+	var err error
+	number := func() int {
+		value, size := binary.Uvarint(data)
+		if size <= 0 || value > 1<<30 {
+			err = errors.New("the entry is malformed")
+			return 0
+		}
+		data = data[size:]
+		return int(value)
+	}
+	field := func() []byte {
+		size := number()
+		if size > len(data) {
+			err, size = errors.New("the entry is cut short"), 0
+		}
+		value := data[:size]
+		data = data[size:]
+		return value
+	}
+	var r result
+	for count := number(); count > 0 && err == nil; count-- {
+		r.inputs = append(r.inputs, input{kind(number()), place{number(), string(field())}, string(field()), string(field())})
+	}
+	r.stdout, r.stderr, r.depfile, r.output = field(), field(), field(), field()
+	return &r, err
+}
+
+// anonymous takes this command's names out of its messages, and personal puts another's in.
+func (c *command) anonymous(text []byte, output string) []byte {
+	text = bytes.ReplaceAll(text, []byte(output), []byte(outputMark))
+	for i, s := range c.sources {
+		if s.path != stdinName {
+			text = replacePath(text, s.path+":", sourceMark(i)+":")
+		}
+	}
+	return text
+}
+
+func (c *command) personal(text []byte) []byte {
+	for i, s := range c.sources {
+		text = bytes.ReplaceAll(text, []byte(sourceMark(i)), []byte(s.path))
+	}
+	return bytes.ReplaceAll(text, []byte(outputMark), []byte(c.output))
+}
+
+func sourceMark(index int) string { return "\x00source" + strings.Repeat("+", index) + "\x00" }
+
+// replacePath leaves longer paths that end in this one, as work.c does in k.c.
+func replacePath(text []byte, path, mark string) []byte {
+	pieces := bytes.Split(text, []byte(path))
+	joined := bytes.Clone(pieces[0])
+	for _, piece := range pieces[1:] {
+		if len(joined) == 0 || bytes.HasSuffix(joined, []byte("\x1b[K")) || strings.IndexByte(" \n", joined[len(joined)-1]) >= 0 {
+			joined = append(joined, mark...)
+		} else {
+			joined = append(joined, path...)
+		}
+		joined = append(joined, piece...)
+	}
+	return joined
+}
+
+// install writes the files as the compiler would have, but so that no reader sees half of one.
+func (c *command) install(r *result) error {
+	if c.depfile != "" {
+		target := strings.NewReplacer(" ", `\ `, "#", `\#`, "$", "$$").Replace(c.output)
+		if err := replaceFile(c.depfile, bytes.Replace(r.depfile, []byte(ruleMark), []byte(target), 1), 0o666); err != nil {
+			return err
+		}
+	}
+	if c.links {
+		return replaceFile(c.output, r.output, 0o777)
+	}
+	return replaceFile(c.output, r.output, 0o666)
+}
+
+func replaceFile(path string, data []byte, mode os.FileMode) error {
+	directory, _ := filepath.Split(path)
+	temporary := directory + ".jitonce-" + rand.Text()
+	err := os.WriteFile(temporary, data, mode)
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+	}
+	return err
+}

@@ -1,0 +1,168 @@
+package cc
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A report is what a compiler says of itself under -v. Behind a wrapper such as mpicc, it is the real one that speaks.
+type report struct {
+	quoteDirs, angleDirs []string
+	missingDirs          []string
+	libraryDirs          []string
+	toolDirs             []string
+	programs             []string
+	specs                []string
+	isGCC, complete      bool
+}
+
+func parseReport(text string) report {
+	var r report
+	var list *[]string
+	for line := range strings.SplitSeq(text, "\n") {
+		name, value, _ := strings.Cut(line, "=")
+		switch {
+		case strings.HasPrefix(line, `#include "..."`):
+			list = &r.quoteDirs
+		case strings.HasPrefix(line, "#include <...>"):
+			list = &r.angleDirs
+		case line == "End of search list.":
+			list, r.complete = nil, true
+		case list != nil:
+			*list = append(*list, strings.TrimPrefix(line, " "))
+		case strings.HasPrefix(line, "ignoring nonexistent directory "):
+			r.missingDirs = append(r.missingDirs, strings.Trim(strings.TrimPrefix(line, "ignoring nonexistent directory "), `"`))
+		case strings.HasPrefix(line, "Reading specs from "):
+			r.specs = append(r.specs, strings.TrimPrefix(line, "Reading specs from "))
+		case strings.HasPrefix(line, "Configuration file: "):
+			r.specs = append(r.specs, strings.TrimPrefix(line, "Configuration file: "))
+		case strings.HasPrefix(line, ` "`):
+			path, _, _ := strings.Cut(line[2:], `"`)
+			r.programs = append(r.programs, path)
+		case strings.HasPrefix(line, " /"):
+			path, _, _ := strings.Cut(line[1:], " -")
+			r.programs = append(r.programs, path)
+		case name == "COLLECT_GCC":
+			r.programs, r.isGCC = append(r.programs, value), true
+		case name == "LIBRARY_PATH":
+			r.libraryDirs = filepath.SplitList(value)
+		case name == "COMPILER_PATH":
+			r.toolDirs = filepath.SplitList(value)
+		}
+	}
+	return r
+}
+
+func (s *survey) addToolchain(r report) {
+	if !r.complete {
+		s.refuse("the compiler is neither GCC nor Clang")
+	} else if s.header && !r.isGCC {
+		s.refuse("Clang ties a precompiled header to its files' times")
+	}
+	tools := []string{"as"}
+	if s.links {
+		tools = append(tools, "ld")
+		for _, flag := range s.compile {
+			if linker, ok := strings.CutPrefix(flag, "-fuse-ld="); ok {
+				tools = append(tools, "ld."+linker)
+			}
+		}
+	}
+	for _, name := range slices.Concat([]string{s.compiler}, r.programs, tools) {
+		s.add(program, place{path: name})
+	}
+	for _, directory := range slices.Concat(s.toolDirs, r.toolDirs) {
+		for _, name := range tools {
+			s.add(binaryFile, place{path: directory + "/" + name})
+		}
+	}
+	for _, path := range r.specs {
+		s.add(content, place{path: path})
+	}
+	for _, directory := range r.missingDirs {
+		s.add(presence, place{path: directory})
+	}
+}
+
+// addLibraries reads the list of files that the linker printed under -t, and returns the lines that are not part of it.
+func (s *survey) addLibraries(r report, trace, scratch string) (rest string) {
+	directories := slices.Concat(s.libraryDirs, r.libraryDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")))
+	var names []string
+	for line := range strings.Lines(trace) {
+		path := tracedFile(strings.TrimSuffix(line, "\n"))
+		switch {
+		case strings.Contains(line, scratch), strings.Contains(line, ": mode "), slices.Contains(s.objects, path):
+		case path == "":
+			rest += line
+		default:
+			s.addLibrary(path)
+			names, directories = append(names, libraryName(path)), append(directories, filepath.Dir(path))
+		}
+	}
+	for _, name := range slices.Concat(s.libraries, names) {
+		if path, named := strings.CutPrefix(name, "="); named {
+			s.addLibrary(path)
+		} else if name != "" {
+			s.searchLibrary(name, directories)
+		}
+	}
+	return rest
+}
+
+// searchLibrary records every file that -lNAME could mean. Old linkers list neither scripts nor unused archives.
+func (s *survey) searchLibrary(name string, directories []string) {
+	files := []string{"lib" + name + ".so", "lib" + name + ".a"}
+	if exact, ok := strings.CutPrefix(name, ":"); ok {
+		files = []string{exact}
+	}
+	found := false
+	for _, directory := range directories {
+		for _, file := range files {
+			path := strings.TrimSuffix(directory, "/") + "/" + file
+			if s.add(presence, place{path: path}) == isFile && !found {
+				found = true
+				s.addLibrary(path)
+			}
+		}
+	}
+}
+
+func (s *survey) addLibrary(path string) {
+	if !strings.HasSuffix(path, ".a") {
+		s.add(binaryFile, place{path: path})
+		return
+	}
+	s.add(content, place{path: path})
+	if file, err := os.Open(path); err == nil {
+		defer func() { _ = file.Close() }()
+		if magic, _ := io.ReadAll(io.LimitReader(file, 7)); string(magic) == "!<thin>" {
+			s.refuse("%s is a thin archive", path)
+		}
+	}
+}
+
+// tracedFile finds the file in "PATH", "-lm (PATH)", "(PATH)member.o" or "PATH(member.o)".
+func tracedFile(line string) string {
+	before, after, _ := strings.Cut(line, "(")
+	inside, _, _ := strings.Cut(after, ")")
+	for _, path := range []string{line, before, inside} {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return path
+		}
+	}
+	return ""
+}
+
+// libraryName returns m for libm.a, libm.so and libm.so.6, and nothing for other files.
+func libraryName(path string) string {
+	name, isLibrary := strings.CutPrefix(filepath.Base(path), "lib")
+	if stem, _, versioned := strings.Cut(name, ".so."); isLibrary && versioned {
+		return stem
+	} else if extension := filepath.Ext(name); isLibrary && oneOf(extension, ".so", ".a") {
+		return strings.TrimSuffix(name, extension)
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+// Package pocl knows the layout of PoCL's cache, and how its compiles end.
+package pocl
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jitonce/jitonce/internal/entry"
+)
+
+const (
+	bitcodeName = "program.bc"
+	logName     = "build.log"
+	// unpackedName marks a program that came from a binary of the user's, and not from PoCL's compiler.
+	unpackedName = "unpacked"
+)
+
+// A File is one compile's result: XX/HASH/program.bc, PTX beside it, or XX/HASH/KERNEL/SHAPE/FILE.
+type File struct {
+	Path    string
+	program string // its program's directory
+	within  string
+}
+
+// Recognise is false for all else that PoCL keeps, such as temporary files.
+func Recognise(path string) (File, bool) {
+	words := strings.Split(path, "/")
+	name := words[len(words)-1]
+	depth := 3
+	if name == bitcodeName || strings.HasPrefix(name, bitcodeName+".") && strings.HasSuffix(name, ".ptx") {
+		depth = 1
+	} else if !isKernelFile(name) {
+		return File{}, false
+	}
+	end := len(words) - depth
+	if end < 3 || !isHash(words[end-2], words[end-1]) || slices.Contains(words[end:], "..") {
+		return File{}, false
+	}
+	return File{path, strings.Join(words[:end], "/"), strings.Join(words[end:], "/")}, true
+}
+
+func isKernelFile(name string) bool {
+	return name == "parallel.bc" || slices.Contains([]string{".so", ".o", ".ptx"}, filepath.Ext(name))
+}
+
+// isHash is true of PoCL's spelling of a SHA-1, in which a slash replaces the third letter.
+func isHash(first, rest string) bool {
+	return len(first) == 2 && len(rest) == 37 && strings.Trim(first+rest, "ABCDEFGHIJKLMNOP") == ""
+}
+
+// Key adds to PoCL's own hash the settings that it leaves out. The cache adds the CPU's features.
+func (f File) Key(variables map[string]string) entry.Key {
+	hash := strings.Replace(f.program[len(f.program)-40:], "/", "", 1)
+	key := entry.Key{Runtime: "pocl", Name: f.within, Parts: map[string]string{"program": hash, "file": f.within}}
+	if f.within == bitcodeName {
+		key.Name = hash[:8] + "/" + bitcodeName
+	}
+	for name, value := range variables {
+		if shapesCode(name) {
+			key.Parts["$"+name] = value
+		}
+	}
+	if f.isUnpacked() { // the binary only claims the hash
+		bitcode, _ := os.ReadFile(filepath.Join(f.program, bitcodeName))
+		sum := sha256.Sum256(bitcode)
+		key.Parts["bitcode"] = hex.EncodeToString(sum[:])
+	}
+	return key
+}
+
+// shapesCode is true of unknown variables too.
+func shapesCode(variable string) bool {
+	name, isPoCLs := strings.CutPrefix(variable, "POCL_")
+	return isPoCLs && !slices.ContainsFunc([]string{
+		"CACHE", "KERNEL_CACHE", "DEBUG", "TRAC", "DUMP_", "AFFINITY", "DEVICES", "MEMORY_LIMIT", "STARTUP_DELAY",
+		"MAX_PTHREAD_COUNT", "PTHREAD_M", "CPU_MAX_CU_COUNT", "CPU_MIN_CU_COUNT", "MAX_COMPUTE_UNITS", "TBB_", "REMOTE",
+		"SIGUSR2_HANDLER", "ENABLE_UNINIT", "LEAVE_", "BINARY_SPECIALIZE_WG", "CUDA_DISABLE_QUEUE_THREADS",
+	}, func(harmless string) bool { return strings.HasPrefix(name, harmless) })
+}
+
+// Exists reports whether the file is in place.
+func (f File) Exists() bool { return exists(f.Path) }
+
+// IsStepTo is true of the bitcode that PoCL can be told to keep on its way to a kernel's library.
+func (f File) IsStepTo(other File) bool {
+	return filepath.Base(f.Path) == "parallel.bc" && filepath.Dir(f.Path) == filepath.Dir(other.Path)
+}
+
+// MarkUnpacked records that PoCL is writing this file from a program binary.
+func (f File) MarkUnpacked() { _ = os.WriteFile(filepath.Join(f.program, unpackedName), nil, 0o600) }
+
+func (f File) isUnpacked() bool { return exists(filepath.Join(f.program, unpackedName)) }
+
+// CanBeCompiled is false for the kernels of a binary without bitcode, whose misses no compile follows.
+func (f File) CanBeCompiled() bool {
+	return f.within == bitcodeName || exists(filepath.Join(f.program, bitcodeName))
+}
+
+// HasFailed reads the build log, in which errors come first.
+func (f File) HasFailed() bool {
+	log := f.log()
+	return bytes.HasPrefix(log, []byte("error: ")) || bytes.Contains(log, []byte("Error(s) while linking"))
+}
+
+func (f File) log() []byte {
+	if f.within != bitcodeName {
+		return nil
+	}
+	log, _ := os.ReadFile(filepath.Join(f.program, logName))
+	return log
+}
+
+// Pack returns the entry for the finished file: the length of its build log, the log, then the file.
+func (f File) Pack() ([]byte, error) {
+	content, err := os.ReadFile(f.Path)
+	if err == nil && len(content) == 0 {
+		err = errors.New("PoCL wrote an empty file")
+	}
+	log := f.log()
+	return slices.Concat(binary.LittleEndian.AppendUint32(nil, uint32(len(log))), log, content), err
+}
+
+// Unpack puts an entry where PoCL looks for it.
+func (f File) Unpack(packed []byte) error {
+	if len(packed) < 4 || int(binary.LittleEndian.Uint32(packed)) >= len(packed)-4 {
+		return entry.ErrDamaged
+	}
+	split := 4 + int(binary.LittleEndian.Uint32(packed))
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+		return err
+	}
+	if log := packed[4:split]; len(log) > 0 {
+		if err := os.WriteFile(filepath.Join(f.program, logName), log, 0o600); err != nil {
+			return err
+		}
+	}
+	// Not beside the file: PoCL packs all of a kernel's directory into a program binary.
+	temporary, err := os.CreateTemp(f.program, "incoming-")
+	if err != nil {
+		return err
+	}
+	_, err = temporary.Write(packed[split:])
+	if err = errors.Join(err, temporary.Close()); err == nil {
+		err = os.Rename(temporary.Name(), f.Path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary.Name())
+	}
+	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

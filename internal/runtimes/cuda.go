@@ -1,0 +1,35 @@
+package runtimes
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/private"
+)
+
+func init() {
+	register(Runtime{Name: "cuda", Gets: Isolation, Note: "the driver's cache has no known format", Prepare: prepareCUDA})
+}
+
+// prepareCUDA looks for no GPU: the environment may be copied to a node that has one.
+func prepareCUDA(s *Setup) error {
+	directory := s.Private("cuda")
+	if s.Settings.Mode == config.NoCache {
+		s.Env.Set("CUDA_CACHE_DISABLE", "1")
+	} else if len(s.Command) == 0 { // a shell's programs come and go unseen, so no slot could be given back
+		directory = filepath.Join(s.Lasting("cuda"), "env")
+	} else if slot, err := private.ClaimSlot(s.Lasting("cuda"), s.RunDir); err == nil {
+		directory = slot
+	}
+	s.Env.Set("CUDA_CACHE_PATH", directory)
+
+	if s.Env.Get("CUDA_CACHE_DIR") == "" {
+		return nil
+	}
+	if rank := host.CurrentLabels("").Rank; rank != "" && rank != "0" {
+		return nil
+	}
+	return errors.New("CUDA_CACHE_DIR is set, which the CUDA driver does not document; jitonce sets CUDA_CACHE_PATH, so you can unset it")
+}

@@ -1,0 +1,109 @@
+/* Preloaded into every process of a job. It gives PoCL a cache directory for this process alone, and forwards what
+ * PoCL does there to the agent: a failed access() is a miss, and a rename() is a finished file.
+ * Until PoCL asks for its directory, each wrapper costs one comparison. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Weak and of the oldest version: before glibc 2.34 it lives in libdl, which we do not load into every process. */
+#pragma weak dlsym
+#if defined(__GLIBC__) && defined(__x86_64__)
+__asm__(".symver dlsym,dlsym@GLIBC_2.2.5");
+#elif defined(__GLIBC__) && (defined(__aarch64__) || defined(__powerpc64__) && defined(__LITTLE_ENDIAN__))
+__asm__(".symver dlsym,dlsym@GLIBC_2.17");
+#endif
+
+/* What pthread_atfork() calls; that name needed libpthread. */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library);
+
+/* These serve until the constructor has run: an allocator calls getenv() earlier, when dlsym() is not safe. */
+static char *plain_getenv(const char *name) {
+  size_t size = strlen(name);
+  for (char **variable = environ; variable && *variable; variable++)
+    if (strncmp(*variable, name, size) == 0 && (*variable)[size] == '=') return *variable + size + 1;
+  return NULL;
+}
+
+static int plain_access(const char *path, int mode) { return (int)syscall(SYS_faccessat, AT_FDCWD, path, mode); }
+
+static int plain_rename(const char *from, const char *to) { return renameat(AT_FDCWD, from, AT_FDCWD, to); }
+
+static char *(*next_getenv)(const char *) = plain_getenv;
+static int (*next_access)(const char *, int) = plain_access;
+static int (*next_rename)(const char *, const char *) = plain_rename;
+
+__attribute__((constructor)) static void chain(void) {
+  void *found;
+  if (!dlsym) return;
+  if ((found = dlsym(RTLD_NEXT, "getenv"))) next_getenv = found;
+  if ((found = dlsym(RTLD_NEXT, "access"))) next_access = found;
+  if ((found = dlsym(RTLD_NEXT, "rename"))) next_rename = found;
+}
+
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+static bool started, watches_forks;
+static char directory[768]; /* PoCL's paths hold 1024 bytes */
+static size_t directory_size;
+
+static void after_fork(void) {
+  int saved = errno;
+  starting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  started = false;
+  agent_forget();
+  errno = saved;
+}
+
+static void start(void) {
+  if (!watches_forks) watches_forks = __register_atfork(NULL, NULL, after_fork, NULL) == 0;
+  agent_call((const char *[]){"pocl-start", NULL}, directory, sizeof directory);
+  __atomic_store_n(&directory_size, strlen(directory), __ATOMIC_RELEASE);
+  /* Never closed: the lock tells the agent that this process, or a fork of it, still uses the directory. */
+  int held = move_high(open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  flock(held, LOCK_SH | LOCK_NB);
+}
+
+static bool is_cached(const char *path) {
+  size_t size = __atomic_load_n(&directory_size, __ATOMIC_ACQUIRE);
+  return size && strncmp(path, directory, size) == 0 && path[size] == '/';
+}
+
+EXPORTED char *getenv(const char *name) {
+  if (name[0] != 'P' || strcmp(name, "POCL_CACHE_DIR") != 0 || !next_getenv("JITONCE_INTERNAL_BINARY"))
+    return next_getenv(name);
+  int saved = errno;
+  pthread_mutex_lock(&starting);
+  if (!started) start();
+  started = true;
+  pthread_mutex_unlock(&starting);
+  errno = saved;
+  return directory[0] ? directory : next_getenv(name);
+}
+
+EXPORTED int access(const char *path, int mode) {
+  int before = errno, result = next_access(path, mode);
+  if ((result != 0 && errno != ENOENT) || !is_cached(path)) return result;
+  if (result != 0 || agent_expects_thread()) agent_call((const char *[]){"pocl-access", "path", path, NULL}, NULL, 0);
+  errno = before;
+  return next_access(path, mode);
+}
+
+EXPORTED int rename(const char *from, const char *to) {
+  int result = next_rename(from, to), saved = errno;
+  if (result == 0 && is_cached(to)) agent_call((const char *[]){"pocl-rename", "path", to, NULL}, NULL, 0);
+  errno = saved;
+  return result;
+}
+
+/* AddressSanitizer refuses to start behind any preload, though this one wraps nothing that it relies on. */
+EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
