@@ -42,9 +42,13 @@ func (t *Ticket) Loaded() {
 	t.flight.finish(failed)
 }
 
-// Skip settles a ticket and records nothing: its entry is sound, but was not the one wanted.
+// Skip settles a ticket without a hit: its entry is sound, but was not the one wanted.
+// Such an entry leads on to the one that is, so gc and export must know that the job needed it.
 func (t *Ticket) Skip() {
-	t.settle(journal.Hit)
+	if event := t.settle(journal.Use); t.Entry != nil {
+		event.Entry, event.Reason = t.Entry.ID.String(), ""
+		t.client.record(event)
+	}
 	t.flight.finish(failed)
 }
 

@@ -77,7 +77,7 @@ func (t *Ticket) call(verb string, fields wire.Fields, body []byte) (wire.Frame,
 // Loaded says that the entry is in use.
 func (t *Ticket) Loaded() { t.call("loaded", wire.Fields{}, nil) }
 
-// Skip settles the ticket and records nothing.
+// Skip settles the ticket and records no hit.
 func (t *Ticket) Skip() { t.call("skip", wire.Fields{}, nil) }
 
 // Reject says that the entry did not load. The ticket then holds a peer's fresh entry, or the duty to compile.

@@ -32,6 +32,7 @@ const (
 	Compile  Kind = "compile"   // a kernel with a key was compiled
 	Bypass   Kind = "bypass"    // a kernel was compiled past the cache: it has no key, or the mode is nocache
 	SetAside Kind = "set-aside" // an entry will never be loaded again
+	Use      Kind = "use"       // an entry was needed, though no hit says so: it led on to another, or its journal has gone
 )
 
 // An Event is one line of a journal. A wait is a hit or compile whose Waited is not zero.
@@ -89,7 +90,19 @@ func Files(scratch string, shared *store.Dir) (paths []string, err error) {
 }
 
 // ReadFile visits a journal's events in order. A journal that has gone has none.
-func ReadFile(path string, visit func(Event)) error {
+func ReadFile(path string, visit func(Event)) error { return readFile(path, nil, visit) }
+
+// ReadJob is ReadFile for one job's events. It is quick on the journals of other jobs.
+func ReadJob(path, job string, visit func(Event)) error {
+	quoted, _ := json.Marshal(job)
+	return readFile(path, quoted, func(event Event) {
+		if event.Job == job {
+			visit(event)
+		}
+	})
+}
+
+func readFile(path string, mention []byte, visit func(Event)) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -98,15 +111,18 @@ func ReadFile(path string, visit func(Event)) error {
 		return err
 	}
 	defer file.Close()
-	return read(file, visit)
+	return read(file, mention, visit)
 }
 
-// read passes over lines that are cut short or damaged.
-func read(r io.Reader, visit func(Event)) error {
+// read passes over lines that are cut short or damaged, or that lack mention.
+func read(r io.Reader, mention []byte, visit func(Event)) error {
 	const maxLine = 32 << 20
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLine)
 	for lines.Scan() {
+		if !bytes.Contains(lines.Bytes(), mention) {
+			continue
+		}
 		var event Event
 		if json.Unmarshal(bytes.Trim(lines.Bytes(), "\x00"), &event) == nil && event.Kind != "" {
 			visit(event)

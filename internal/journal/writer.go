@@ -1,8 +1,11 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
+	"iter"
 	"os"
 	"sync"
 	"time"
@@ -28,6 +31,22 @@ type Writer struct {
 
 // NewWriter creates nothing until the first event.
 func NewWriter(places ...*store.Dir) *Writer { return &Writer{places: places} }
+
+// Write makes a whole journal at once.
+func Write(dir *store.Dir, events iter.Seq[Event]) error {
+	file, err := dir.CreateJournal(newName())
+	if err != nil {
+		return err
+	}
+	buffer := bufio.NewWriter(file)
+	encoder := json.NewEncoder(buffer)
+	for event := range events {
+		_ = encoder.Encode(&event) // Flush reports what went wrong
+	}
+	return errors.Join(buffer.Flush(), file.Close())
+}
+
+func newName() string { return entry.NewID().String() + suffix }
 
 // Add records an event.
 func (w *Writer) Add(event Event) {
@@ -87,7 +106,7 @@ func (w *Writer) write(events []Event) {
 	for lines.Len() > 0 && len(w.places) > 0 {
 		var err error
 		if w.file == nil {
-			w.file, err = w.places[0].CreateJournal(entry.NewID().String() + suffix)
+			w.file, err = w.places[0].CreateJournal(newName())
 		}
 		if err == nil {
 			if _, err = w.file.Write(lines.Bytes()); err == nil {
