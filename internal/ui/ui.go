@@ -2,6 +2,7 @@
 package ui
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -80,6 +81,7 @@ func Table(w io.Writer, headings []string, rows [][]string) error {
 			widths[i] = max(widths[i], utf8.RuneCountInString(Text(cell)))
 		}
 	}
+	out := bufio.NewWriter(w)
 	for number, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -93,9 +95,7 @@ func Table(w io.Writer, headings []string, rows [][]string) error {
 		if number == 0 {
 			line = Paint(w, Bold, line)
 		}
-		if _, err := fmt.Fprintln(w, line); err != nil {
-			return err
-		}
+		fmt.Fprintln(out, line)
 	}
-	return nil
+	return out.Flush()
 }

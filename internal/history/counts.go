@@ -1,0 +1,48 @@
+package history
+
+import (
+	"strings"
+
+	"github.com/jitonce/jitonce/internal/journal"
+)
+
+// Counts sums up events.
+type Counts struct {
+	Hits             int     `json:"hits"`
+	Compiles         int     `json:"compiles"`
+	Waits            int     `json:"waits"`
+	Bypasses         int     `json:"bypasses"`
+	SecondsSaved     float64 `json:"seconds_saved"`
+	SecondsCompiling float64 `json:"seconds_compiling"`
+	SecondsWaiting   float64 `json:"seconds_waiting"`
+}
+
+// Add counts an event that IsKernel.
+func (c *Counts) Add(event journal.Event) {
+	switch event.Kind {
+	case journal.Hit:
+		c.Hits++
+		c.SecondsSaved += max(event.Saved-event.Seconds, 0)
+	case journal.Compile:
+		c.Compiles++
+		c.SecondsCompiling += event.Seconds
+	case journal.Bypass:
+		c.Bypasses++
+		c.SecondsCompiling += event.Seconds
+	}
+	if event.Waited > 0 {
+		c.Waits++
+		c.SecondsWaiting += event.Waited
+	}
+}
+
+// IsKernel reports whether an event is the load or compile of what its runtime would itself count as a kernel.
+func IsKernel(event journal.Event) bool {
+	_, wrapper := Owner(event.Runtime)
+	return !wrapper && (event.Kind == journal.Hit || event.Kind == journal.Compile || event.Kind == journal.Bypass)
+}
+
+// Owner returns numba for numba-wrapper: such an entry only completes a kernel, and is not one itself.
+func Owner(runtime string) (owner string, wrapper bool) {
+	return strings.CutSuffix(runtime, "-wrapper")
+}

@@ -1,0 +1,175 @@
+// Package inventory lists, selects, checks and removes the entries of a store. Jobs may use the store meanwhile.
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/ui"
+)
+
+// A file server answers several readers about as quickly as one.
+const readers = 8
+
+// An Item is an entry, as far as is known without opening it.
+type Item struct {
+	store.Object
+	Size int64
+	Used time.Time // when it was written, until AddUses
+}
+
+// A Total counts entries.
+type Total struct {
+	Entries int   `json:"entries"`
+	Bytes   int64 `json:"bytes"`
+}
+
+// Add counts one more.
+func (t *Total) Add(size int64) { t.Entries, t.Bytes = t.Entries+1, t.Bytes+size }
+
+func (t Total) String() string { return ui.Count(t.Entries, "entry") + ", " + ui.Size(t.Bytes) }
+
+// An Inventory is the entries that a store had at one time.
+type Inventory struct {
+	Store    *store.Dir
+	Items    []Item // in the store's own order, which is the quickest to read them in
+	Progress *ui.Progress
+}
+
+// Take lists a store.
+func Take(dir *store.Dir, progress *ui.Progress) (*Inventory, error) {
+	v := &Inventory{Store: dir, Progress: progress}
+	progress.Stage("listing entries", 0)
+	err := dir.Walk(func(item store.Item) error {
+		v.Items = append(v.Items, Item{item.Object, item.Size, item.Modified})
+		progress.Add(1)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the store: %w", err)
+	}
+	return v, nil
+}
+
+// Total counts the items.
+func (v *Inventory) Total() (total Total) {
+	for _, item := range v.Items {
+		total.Add(item.Size)
+	}
+	return total
+}
+
+// AddUses takes each item's last use from the journals. Access times would not do: most clusters keep none.
+func (v *Inventory) AddUses(journals *history.History) error {
+	used := make(map[entry.Ref]time.Time, len(v.Items))
+	for _, item := range v.Items {
+		used[item.Ref] = time.Time{}
+	}
+	err := journals.Uses(func(ref entry.Ref, at time.Time, _ history.File) {
+		if last, stored := used[ref]; stored && at.After(last) {
+			used[ref] = at
+		}
+	})
+	for i := range v.Items {
+		if item := &v.Items[i]; used[item.Ref].After(item.Used) {
+			item.Used = used[item.Ref]
+		}
+	}
+	return err
+}
+
+// A Description is what the front of an entry says.
+type Description struct {
+	entry.Meta
+	Cost time.Duration
+	Err  error // why there is none
+}
+
+// Describe opens every item, and keeps those for which keep is true. Calls of keep come one at a time, in any order.
+func (v *Inventory) Describe(keep func(Item, Description) bool) {
+	sift(v, "reading entries", v.describe, keep)
+}
+
+func (v *Inventory) describe(item Item) (Description, error) {
+	r, size, err := v.Store.Open(item.Object)
+	if err != nil {
+		return Description{Err: err}, err
+	}
+	defer r.Close()
+	header, meta, err := entry.Peek(r, size)
+	return Description{meta, header.Cost, err}, err
+}
+
+// sift reads several items at once. Those that have gone since the listing are dropped unseen.
+func sift[T any](v *Inventory, stage string, read func(Item) (T, error), keep func(Item, T) bool) {
+	v.Progress.Stage(stage, len(v.Items))
+	kept := make([]bool, len(v.Items))
+	var next atomic.Int64
+	var mutex sync.Mutex
+	var group sync.WaitGroup
+	for range readers {
+		group.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(kept)); i = next.Add(1) - 1 {
+				found, err := read(v.Items[i])
+				v.Progress.Add(1)
+				mutex.Lock()
+				kept[i] = !errors.Is(err, fs.ErrNotExist) && keep(v.Items[i], found)
+				mutex.Unlock()
+			}
+		})
+	}
+	group.Wait()
+	left := v.Items[:0]
+	for i, item := range v.Items {
+		if kept[i] {
+			left = append(left, item)
+		}
+	}
+	v.Items = left
+}
+
+// SpareNewer drops the items that a later jitonce wrote, and counts them.
+func (v *Inventory) SpareNewer() (spared int) {
+	v.Describe(func(_ Item, found Description) bool {
+		newer := errors.Is(found.Err, entry.ErrNewer)
+		if newer {
+			spared++
+		}
+		return !newer
+	})
+	return spared
+}
+
+// Remove deletes the items from the store.
+func (v *Inventory) Remove() error {
+	const batch = 4096
+	v.Progress.Stage("removing entries", len(v.Items))
+	for items := range slices.Chunk(v.Items, batch) {
+		objects := make([]store.Object, len(items))
+		for i, item := range items {
+			objects[i] = item.Object
+		}
+		if err := v.Store.Remove(objects...); err != nil {
+			return fmt.Errorf("cannot remove an entry: %w", firstOf(err))
+		}
+		v.Progress.Add(len(items))
+	}
+	return nil
+}
+
+// firstOf picks one of joined errors, since a store that refuses one removal refuses thousands.
+func firstOf(err error) error {
+	var one *fs.PathError
+	if errors.As(err, &one) {
+		return one
+	}
+	return err
+}

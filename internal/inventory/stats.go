@@ -1,0 +1,54 @@
+package inventory
+
+import (
+	"cmp"
+
+	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
+)
+
+// Usage is what some jobs did, and what the store holds now.
+type Usage struct {
+	history.Counts
+	Total
+}
+
+// Stats is Usage in all and by runtime.
+type Stats struct {
+	Usage
+	Runtimes map[string]*Usage `json:"runtimes"`
+}
+
+// NewStats counts the items. A wrapper's bytes go to its kernel's runtime.
+func (v *Inventory) NewStats() *Stats {
+	s := &Stats{Runtimes: map[string]*Usage{}}
+	v.Describe(func(item Item, found Description) bool {
+		runtime, wrapper := history.Owner(found.Runtime)
+		for _, usage := range s.usages(cmp.Or(runtime, Unreadable)) {
+			if usage.Bytes += item.Size; !wrapper {
+				usage.Entries++
+			}
+		}
+		return true
+	})
+	return s
+}
+
+// Unreadable stands in for the runtime of an entry that has no Description.
+const Unreadable = "unreadable"
+
+// Count adds an event.
+func (s *Stats) Count(event journal.Event) {
+	if history.IsKernel(event) {
+		for _, usage := range s.usages(event.Runtime) {
+			usage.Counts.Add(event)
+		}
+	}
+}
+
+func (s *Stats) usages(runtime string) [2]*Usage {
+	if s.Runtimes[runtime] == nil {
+		s.Runtimes[runtime] = &Usage{}
+	}
+	return [2]*Usage{&s.Usage, s.Runtimes[runtime]}
+}
