@@ -13,4 +13,10 @@ func init() {
 		Note:          "its ranks compile together; its cache ignores the CPU, so set PYOP2_CACHE_DIR for each kind of node",
 		Distributions: []string{"firedrake"},
 	})
+	register(Runtime{
+		Name:          "pytensor",
+		Gets:          LeftAlone,
+		Note:          "it keys and caches the code that it generates, under its base_compiledir",
+		Distributions: []string{"pytensor"},
+	})
 }

@@ -3,21 +3,18 @@ import pytest
 from harness import WORKLOADS
 
 
-def test_pytensor_gives_the_same_results_with_no_more_compiles(cluster, ml_python):
-    def outcome(run, factor):
-        process = run(ml_python, WORKLOADS / "ml" / "pytensor_function.py", factor)
+@pytest.mark.parametrize("size", ["small", pytest.param("large", marks=pytest.mark.long)])
+def test_pytensor_gives_the_same_results_with_no_more_compiles(cluster, ml_python, size):
+    def outcome(run, home):
+        process = run(ml_python, WORKLOADS / "ml" / "pytensor_function.py", size, env={"HOME": home})
         assert process.warnings == []
         result, compiles = process.stdout.splitlines()
         return result, int(compiles)
 
-    factors = (3, 3, 5)  # cold, warm, and a graph that shares most of its parts
-    ours = [outcome(cluster.run, factor) for factor in factors]
-    cluster.env["HOME"] = cluster.work
-    plain = [outcome(cluster.run_plain, factor) for factor in factors]
-
-    assert [result for result, _ in ours] == [result for result, _ in plain]
-    assert all(our_count <= count for (_, our_count), (_, count) in zip(ours, plain)), (ours, plain)
-    assert plain[0][1] > 0
+    ours = [outcome(cluster.run, cluster.home) for _ in ("cold", "warm")]
+    plain = [outcome(cluster.run_plain, cluster.work) for _ in ("cold", "warm")]
+    assert ours == plain
+    assert plain[0][1] > plain[1][1] == 0
 
 
 @pytest.mark.long

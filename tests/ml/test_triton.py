@@ -5,22 +5,19 @@ from harness import WORKLOADS
 KERNEL = WORKLOADS / "conformance" / "with_triton.py"
 
 
-def test_an_overridden_kernel_is_neither_stored_nor_hidden_by_an_entry(cluster, ml_python, compiles):
+def test_an_overridden_kernel_is_neither_stored_nor_hidden_by_an_entry(cluster, ml_python):
     edits = cluster.work / "edits"
-    original = cluster.run(ml_python, KERNEL, env={"TRITON_KERNEL_DUMP": 1, "TRITON_DUMP_DIR": edits}).stdout
+    original = cluster.run(ml_python, KERNEL).stdout
+    cluster.run(ml_python, KERNEL, env={"TRITON_KERNEL_DUMP": 1, "TRITON_DUMP_DIR": edits})
     [edited] = edits.glob("*/kernel.ttir")
     text = edited.read_text()
     shutil.rmtree(edited.parent)
     edited.parent.mkdir()
     edited.write_text(text.replace("3.000000e+00", "5.000000e+00"))
 
-    def overridden():
-        variables = {"TRITON_KERNEL_OVERRIDE": 1, "TRITON_OVERRIDE_DIR": edits}
-        return cluster.run(ml_python, KERNEL, env=variables).stdout.splitlines(keepends=True)[-1]
-
-    assert overridden() != original
-    assert cluster.run(ml_python, KERNEL).stdout == original
-    assert overridden() != original
+    overridden = cluster.run(ml_python, KERNEL, env={"TRITON_KERNEL_OVERRIDE": 1, "TRITON_OVERRIDE_DIR": edits}).stdout
+    assert "Overriding kernel" in overridden and not overridden.endswith(original)
+    assert len(cluster.entry_files()) == 1
     assert not (cluster.home / ".triton").exists()
 
 

@@ -123,7 +123,7 @@ class Request:
         self._prepare()
         marked = marks.is_marked(owner, marks.own_cache(getattr(owner, attribute)))
         wanted = marked or (not self._is_helper() and client.handles("numba") and client.setting("numba") == "all")
-        if wanted and client.handles("numba"):
+        if wanted and client.handles("numba") and not marks.keeps_own_cache(self._function):
             lookup = KernelLookup(name_of(self._function), self._parts, self._function, self.args)
             with lookup, _replacing(owner, attribute, lookup):
                 yield

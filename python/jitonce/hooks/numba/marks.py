@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -60,6 +61,12 @@ def is_marked(owner: Any, cache: Any) -> bool:
     if isinstance(cache, Mark):
         return cache.enabled
     return vars(owner).get(_ATTRIBUTE, False) or (type(cache) is not NullCache and getattr(cache, "_enabled", True))
+
+
+def keeps_own_cache(function: Any) -> bool:
+    """PyTensor keys the functions that it generates by their graphs, and makes their symbols unique."""
+    generated = getattr(sys.modules.get("pytensor.link.numba.cache"), "CACHED_SRC_FUNCTIONS", ())
+    return function in generated and client.setting("mode") not in ("nocache", "recache")
 
 
 def install() -> None:
