@@ -33,14 +33,15 @@ func checkProcess(command *cobra.Command, pid int) (checkup, error) {
 		return nil, badUsage(fmt.Errorf("cannot examine pid %d: %w; run this on the node where it runs", pid, err))
 	}
 	tree := root.Tree()
-	hangs, unreadable := diagnose.Look(tree)
+	anyPool := func(proc.ID) bool { return true } // no hook tells us of deaths
+	hangs, unreadable := diagnose.Look(tree, anyPool)
 	found := &processCheckup{Processes: len(tree), Hangs: []diagnose.Report{}, Unreadable: []int{}}
 	for _, stat := range unreadable {
 		found.Unreadable = append(found.Unreadable, stat.PID)
 	}
 	if len(hangs) > 0 {
 		time.Sleep(min(values.Settings().HangAfter, longestLook))
-		later, _ := diagnose.Look(root.Tree())
+		later, _ := diagnose.Look(root.Tree(), anyPool)
 		for _, hang := range later {
 			if slices.ContainsFunc(hangs, hang.SameAs) {
 				found.Hangs = append(found.Hangs, hang.Report())

@@ -13,30 +13,36 @@ const (
 	forkPrologue = 256      // bytes of fork's code that hold its first call
 )
 
-// stuckInFork recognises a thread that waits inside one of fork's prepare handlers.
-//
-// A stack holds leftovers of earlier calls, so just any address inside fork proves nothing. But fork's
-// first call is the one that runs the handlers, and its later calls overwrite that return address.
+// stuckInFork recognises a thread that waits, inside one of fork's prepare handlers, for threads that are stuck too.
 func stuckInFork(s *subject) (Hang, bool) {
-	if !slices.ContainsFunc(s.threads, proc.Thread.WaitsForever) || !s.open() {
-		return Hang{}, false
-	}
-	fork := s.memory.Symbol("fork", isLibc)
-	if fork == 0 {
-		return Hang{}, false
-	}
-	libc := s.memory.At(fork)
-	inHandlers := firstReturn(runtime.GOARCH, s.memory.Read(fork, forkPrologue), fork, libc)
 	for _, thread := range s.threads {
 		if !thread.WaitsForever() {
 			continue
 		}
-		calls := s.memory.CodeOnStack(thread, handlerDepth)
-		if depth := slices.Index(calls, inHandlers); depth >= 0 {
-			return s.hang(ForkHandlers, thread, s.handlerLibraries(calls[:depth]))
+		blockers, stuck := s.blockers(thread)
+		if !stuck || !s.open() {
+			continue
+		}
+		if calls, inside := s.callsUnderFork(thread); inside {
+			mark, still := s.standstill(blockers)
+			hang, asleep := s.hang(ForkHandlers, thread, s.handlerLibraries(calls))
+			hang.mark += mark
+			return hang, still && asleep
 		}
 	}
 	return Hang{}, false
+}
+
+// callsUnderFork returns the code on a thread's stack, up to the call with which fork runs its handlers.
+//
+// A stack holds leftovers of earlier calls, so just any address inside fork proves nothing. But fork's
+// first call is the one that runs the handlers, and its later calls overwrite that return address.
+func (s *subject) callsUnderFork(thread proc.Thread) ([]uint64, bool) {
+	fork := s.memory.Symbol("fork", isLibc)
+	inHandlers := firstReturn(runtime.GOARCH, s.memory.Read(fork, forkPrologue), fork, s.memory.At(fork))
+	calls := s.memory.CodeOnStack(thread, handlerDepth)
+	depth := slices.Index(calls, inHandlers)
+	return calls[:max(0, depth)], fork != 0 && depth >= 0
 }
 
 // firstReturn finds the return address of the first call that a function makes within its own library.

@@ -40,8 +40,8 @@ func (h Hang) SameAs(other Hang) bool {
 }
 
 // Look examines processes once, and also returns those that it has no right to read.
-// For a process none of whose threads waits without a time-out, that is one small read a thread.
-func Look(processes []proc.Stat) (hangs []Hang, unreadable []proc.Stat) {
+// For most healthy processes that is one small read a thread. A pool is suspected only where lostWorker allows.
+func Look(processes []proc.Stat, lostWorker func(proc.ID) bool) (hangs []Hang, unreadable []proc.Stat) {
 	for _, stat := range processes {
 		s, err := examine(stat)
 		if errors.Is(err, fs.ErrPermission) {
@@ -50,7 +50,11 @@ func Look(processes []proc.Stat) (hangs []Hang, unreadable []proc.Stat) {
 		if err != nil {
 			continue
 		}
-		for _, rule := range []func(*subject) (Hang, bool){stuckInFork, orphanedTeam, abandonedPool} {
+		rules := []func(*subject) (Hang, bool){stuckInFork, orphanedTeam}
+		if lostWorker(stat.ID) {
+			rules = append(rules, abandonedPool)
+		}
+		for _, rule := range rules {
 			if hang, ok := rule(s); ok {
 				hangs = append(hangs, hang)
 				break

@@ -15,7 +15,7 @@ const poolThreads = 4
 // sent, run or received. The system calls alone look like any idle program, so it goes by the Python stacks.
 func abandonedPool(s *subject) (Hang, bool) {
 	// While the main thread can go on, the program may yet finish without the pool.
-	if len(s.threads) < poolThreads || !s.threads[0].WaitsForever() {
+	if main := s.threads[0]; len(s.threads) < poolThreads || !main.WaitsForever() || !main.WaitIsPrivate() {
 		return Hang{}, false
 	}
 	family := s.Tree()

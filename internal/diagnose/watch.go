@@ -46,7 +46,7 @@ func (w *Watcher) Watch(program Program) {
 	}
 }
 
-// WorkerDied records a death in the pool of a process, for its report.
+// WorkerDied records a death in the pool of a process. Without one, no pool is taken to be stuck.
 func (w *Watcher) WorkerDied(parent proc.ID, death Death) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -56,10 +56,17 @@ func (w *Watcher) WorkerDied(parent proc.ID, death Death) {
 	}
 }
 
-// sighting is a hang, and since when it has looked the same.
+func (w *Watcher) deathsIn(parent proc.ID) []Death {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return slices.Clone(w.deaths[parent])
+}
+
+// sighting is a hang, and how many later looks have found it the same. Looks are counted instead of
+// seconds, since the clock also runs while a scheduler has the job suspended.
 type sighting struct {
 	Hang
-	since time.Time
+	repeats int
 }
 
 func (w *Watcher) follow(id proc.ID) {
@@ -73,10 +80,10 @@ func (w *Watcher) follow(id proc.ID) {
 		if stat, err := id.Stat(); err != nil || (stat.Exiting() && stat.Threads <= 1) {
 			return
 		}
-		hangs, _ := Look(w.charges(program))
-		seen = track(seen, hangs, time.Now())
+		hangs, _ := Look(w.charges(program), func(id proc.ID) bool { return len(w.deathsIn(id)) > 0 })
+		seen = track(seen, hangs)
 		for _, s := range seen {
-			if time.Since(s.since) >= program.HangAfter && !reported[s.Kind] {
+			if s.repeats >= looksPerPeriod && !reported[s.Kind] {
 				reported[s.Kind] = true
 				w.act(program, s.Hang)
 				if program.Kill {
@@ -87,13 +94,13 @@ func (w *Watcher) follow(id proc.ID) {
 	}
 }
 
-// track keeps the first time of each hang that has not moved.
-func track(before []sighting, hangs []Hang, now time.Time) []sighting {
+// track counts on for each hang that has not moved.
+func track(before []sighting, hangs []Hang) []sighting {
 	var after []sighting
 	for _, hang := range hangs {
-		next := sighting{hang, now}
+		next := sighting{Hang: hang}
 		if i := slices.IndexFunc(before, func(s sighting) bool { return s.SameAs(hang) }); i >= 0 {
-			next.since = before[i].since
+			next.repeats = before[i].repeats + 1
 		}
 		after = append(after, next)
 	}
@@ -126,9 +133,7 @@ func (w *Watcher) hasWatchedAncestor(program Program) bool {
 }
 
 func (w *Watcher) act(program Program, hang Hang) {
-	w.mutex.Lock()
-	hang.Deaths = slices.Clone(w.deaths[hang.Process.ID])
-	w.mutex.Unlock()
+	hang.Deaths = w.deathsIn(hang.Process.ID)
 	last := "  the program is left as it is; JITONCE_ON_HANG=kill would end it"
 	if program.Kill {
 		last = "  ending the program, since JITONCE_ON_HANG=kill"

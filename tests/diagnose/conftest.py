@@ -16,7 +16,7 @@ def programs():
     directory = Path(tempfile.mkdtemp(prefix="jitonce-hangs-"))
     shutil.copytree(WORKLOADS / "hangs", directory, dirs_exist_ok=True)
     directory.chmod(0o755)
-    for name in ("atfork_join", "gomp_fork", "lookalikes"):
+    for name in ("atfork_join", "atfork_cases", "gomp_fork", "lookalikes"):
         subprocess.run(["gcc", "-fopenmp", "-pthread", f"{name}.c", "-o", name], cwd=directory, check=True)
     yield directory
     shutil.rmtree(directory)

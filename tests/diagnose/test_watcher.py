@@ -3,7 +3,6 @@
 import os
 import re
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -57,10 +56,17 @@ def test_named_and_ended_for_an_ordinary_user(ordinary, programs):
     check_three_hangs(cluster, programs, "/usr/bin/python3", **options)
 
 
+def test_fork_deadlocks_of_every_kind(cluster, programs):
+    cases = ("join-locker", "join-poller", "lock-order", "never-posted")
+    for process in [cluster.start(programs / "atfork_cases", case, env=KILL) for case in cases]:
+        assert "fork is stuck" in process.wait(KILLED, timeout=60).stderr
+
+
 def test_pools_of_every_kind(cluster, programs):
     cases = [
         (sys.executable, "hang_map", "spawn", "killed by SIGSEGV"),
         (sys.executable, "hang_imap", "forkserver", "killed by SIGKILL"),
+        (sys.executable, "hang_exit", "fork", "exited with status 0"),
         (environments.python("numba-0.59"), "hang_join", "fork", "exited with status 3"),
     ]
     started = [cluster.start(python, programs / "pool_cases.py", *case, env=KILL) for python, *case, _ in cases]
@@ -71,19 +77,18 @@ def test_pools_of_every_kind(cluster, programs):
 
 def test_healthy_programs_are_left_in_peace(cluster, programs):
     environments.debian("mpi")
-    subprocess.run(["mpicc.mpich", programs / "mpi_barrier.c", "-o", cluster.work / "barrier"], check=True)
+    forks = ("join-after-fork", "slow-handlers", "join-computer", "join-sleeper", "busy-mutex", "late-post")
+    pools = ("blocked_task", "blocked_input", "blocked_callback", "blocked_thread_pool", "moved_on")
     commands = [
         *([sys.executable, programs / "healthy.py", case] for case in ("compute", "sleep", "stdin", "join", "pool")),
-        *([programs / "lookalikes", case] for case in ("join-after-fork", "slow-handlers", "own-team")),
-        *(
-            [sys.executable, programs / "pool_cases.py", case]
-            for case in ("blocked_task", "blocked_input", "blocked_callback", "moved_on")
-        ),
+        *([programs / "lookalikes", case] for case in (*forks, "own-team", "omp-lock")),
+        *([sys.executable, programs / "pool_cases.py", case] for case in pools),
     ]
     readers = [[sys.executable, "-c", "import sys; sys.stdin.read()"], ["cat"]]
     silent, writer = os.pipe()
     started = [cluster.start(*command, env=KILL, stdin=silent) for command in commands + readers]
-    ranks = cluster.start_plain("mpiexec.mpich", "-n", 2, cluster.binary, "run", cluster.work / "barrier", env=KILL)
+    rank = [cluster.binary, "run", sys.executable, programs / "mpi_barrier.py"]
+    ranks = cluster.start_plain("mpiexec.mpich", "-n", 2, *rank, env=KILL)
     for process in [*started[: len(commands)], ranks]:
         assert process.wait().stderr == ""
     assert ranks.stdout == "2 ranks\n"

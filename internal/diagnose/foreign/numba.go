@@ -26,6 +26,7 @@ type numbaFunction struct {
 
 // numba checks the indexes (.nbi) and data files (.nbc) of one directory.
 func (s *scan) numba(dir string, names []string) {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isNumbaFile(name) })
 	functions := map[string]numbaFunction{}
 	listed := map[string]bool{}
 	for _, name := range names {
@@ -43,6 +44,18 @@ func (s *scan) numba(dir string, names []string) {
 			s.numbaWrappers(functions[name], functions[kernel])
 		}
 	}
+}
+
+// isNumbaFile recognises f-3.py311.nbi and f-3.py311.1.nbc. Other programs use these extensions too.
+func isNumbaFile(name string) bool {
+	const digits = "0123456789"
+	stem, ok := strings.CutSuffix(name, ".nbi")
+	if !ok {
+		stem, ok = strings.CutSuffix(name, ".nbc")
+		stem = strings.TrimSuffix(strings.TrimRight(stem, digits), ".")
+	}
+	version, isPython := strings.CutPrefix(filepath.Ext(stem), ".py")
+	return ok && isPython && strings.IndexAny(version, digits) == 0
 }
 
 func (s *scan) numbaIndex(index string, listed map[string]bool) numbaFunction {

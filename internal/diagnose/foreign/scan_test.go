@@ -10,7 +10,7 @@ import (
 
 // twoSignatures is an index as Numba writes it: a version, then (stamp, {1: file, 2: file}).
 const twoSignatures = "\x80\x04\x8c\x010\x94." +
-	"\x80\x04\x95\x21\x00\x00\x00\x00\x00\x00\x00K\x00}\x94(K\x01\x8c\x07f.1.nbc\x94K\x02\x8c\x07f.2.nbc\x94u\x86."
+	"\x80\x04\x95\x29\x00\x00\x00\x00\x00\x00\x00K\x00}\x94(K\x01\x8c\x0bf.py3.1.nbc\x94K\x02\x8c\x0bf.py3.2.nbc\x94u\x86."
 
 func write(t *testing.T, root, name, content string, age time.Duration) string {
 	t.Helper()
@@ -21,7 +21,7 @@ func write(t *testing.T, root, name, content string, age time.Duration) string {
 	return path
 }
 
-func TestOnlyOldLocksOfKnownCachesAreStale(t *testing.T) {
+func TestOnlyOldLocksAndFilesOfKnownCachesAreJudged(t *testing.T) {
 	const day = 24 * time.Hour
 	root, _ := filepath.EvalSymlinks(t.TempDir())
 	want := []string{
@@ -30,7 +30,7 @@ func TestOnlyOldLocksOfKnownCachesAreStale(t *testing.T) {
 		write(t, root, "torch_extensions/py311_cpu/dead/lock", "", day),
 	}
 	for _, name := range []string{"fenics/libffcx_forms_2.c", "fenics/libffcx_forms_2.c.cached", "project/lock", "project/uv.lock",
-		"project/empty.so", "project/program.bc", "torch_extensions/py311_cpu/building/lock"} {
+		"project/boot.nbi", "project/robot.nbc", "project/empty.so", "project/program.bc", "torch_extensions/py311_cpu/building/lock"} {
 		write(t, root, name, "", day)
 	}
 	write(t, root, "torch_extensions/py311_cpu/building/.ninja_log", "", 0)
@@ -59,7 +59,7 @@ func FuzzScanAndFix(f *testing.F) {
 	f.Add("SQLite format 3\x00")
 	f.Fuzz(func(t *testing.T, content string) {
 		root, program := t.TempDir(), "AB/AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA/"
-		for _, name := range []string{"f.nbi", "f.2.nbc", program + "program.bc", program + "k/1-1-1/k.so", "pdict-v5.sqlite"} {
+		for _, name := range []string{"f.py3.nbi", "f.py3.2.nbc", program + "program.bc", program + "k/1-1-1/k.so", "pdict-v5.sqlite"} {
 			write(t, root, name, content, 0)
 		}
 		for _, problem := range Scan(root).Problems {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,11 +17,13 @@ const (
 	futexWait        = 0
 	futexWaitBitset  = 9
 	futexCommandMask = 0x7f
+	futexPrivate     = 0x80
 )
 
 // Thread is what one thread was doing when it was read.
 type Thread struct {
 	PID, TID int
+	Running  bool // or ready to
 	Blocked  bool // in a system call; the fields below are zero otherwise
 	Call     uint64
 	Args     [6]uint64
@@ -53,6 +56,25 @@ func (t Thread) WaitsForever() bool {
 	return t.Blocked && t.Call == unix.SYS_FUTEX && (command == futexWait || command == futexWaitBitset) && timeout == 0
 }
 
+// WaitIsPrivate reports whether only a thread of the same process can end a futex wait.
+func (t Thread) WaitIsPrivate() bool { return t.Args[1]&futexPrivate != 0 }
+
+// Nap returns the address of the time for which the thread sleeps, if it does.
+func (t Thread) Nap() (timespec uint64, ok bool) {
+	if t.Call == unix.SYS_NANOSLEEP {
+		return t.Args[0], true
+	}
+	return t.Args[2], t.Call == unix.SYS_CLOCK_NANOSLEEP
+}
+
+// StackTop returns an address just above the stack of a thread other than the main one, or zero.
+// glibc keeps a thread's record there, and tells the kernel of a list inside it.
+func (t Thread) StackTop() uint64 {
+	var head, size uintptr
+	_, _, _ = unix.Syscall(unix.SYS_GET_ROBUST_LIST, uintptr(t.TID), uintptr(unsafe.Pointer(&head)), uintptr(unsafe.Pointer(&size)))
+	return uint64(head)
+}
+
 // Reads reports whether the thread waits in read(2).
 func (t Thread) Reads() bool { return t.Blocked && t.Call == unix.SYS_READ }
 
@@ -76,7 +98,7 @@ func parseSyscall(line string) Thread {
 	var values [9]uint64
 	words := strings.Fields(line)
 	if len(words) != len(values) {
-		return Thread{}
+		return Thread{Running: line == "running\n"}
 	}
 	for i, word := range words {
 		var err error

@@ -9,22 +9,26 @@ _MAX_REPORTS = 8  # a failing initializer kills workers without end
 
 
 def install(module: ModuleType) -> None:
-    join_exited = getattr(module.Pool, "_join_exited_workers", None)
-    if join_exited is None:
-        return  # the hang is still recognised, without the worker's signal
+    maintain = getattr(module.Pool, "_maintain_pool", None)
+    code = getattr(maintain, "__code__", None)
+    names = code.co_varnames[: code.co_argcount] if code else ()
+    if maintain is None or not {"pool", "maxtasksperchild"} <= set(names):
+        return  # `jitonce doctor --pid` still recognises the hang
     reports = 0
 
-    def join_and_report(pool: list[Any]) -> Any:
+    def maintain_and_report(*arguments: Any, **keywords: Any) -> Any:
         nonlocal reports
-        before = list(pool)
-        cleaned = join_exited(pool)
-        for worker in before:
-            if cleaned and worker not in pool and worker.exitcode and reports < _MAX_REPORTS:
+        given = dict(zip(names, arguments), **keywords)
+        before = list(given["pool"])
+        result = maintain(*arguments, **keywords)
+        may_retire = given["maxtasksperchild"] is not None
+        for worker in set(before) - set(given["pool"]):
+            if (worker.exitcode or not may_retire) and reports < _MAX_REPORTS:
                 reports += 1
                 _report(worker)
-        return cleaned
+        return result
 
-    module.Pool._join_exited_workers = staticmethod(join_and_report)
+    module.Pool._maintain_pool = staticmethod(maintain_and_report)
 
 
 def _report(worker: Any) -> None:

@@ -1,7 +1,7 @@
 """pool_cases.py CASE [START-METHOD]: pools that lose a worker. The cases named hang_* never end."""
 
 import contextlib
-import multiprocessing
+import multiprocessing.pool
 import os
 import signal
 import sys
@@ -45,6 +45,10 @@ def hang_join(pool):
     pool.join()
 
 
+def hang_exit(pool):
+    pool.apply(sys.exit)
+
+
 def blocked_task(pool):
     lose_a_task(pool)
     pool.apply(wait_for_a_pipe, [None])
@@ -58,6 +62,13 @@ def blocked_input(pool):
 def blocked_callback(pool):
     lose_a_task(pool)
     pool.apply_async(abs, [1], callback=wait_for_a_pipe).get()
+
+
+def blocked_thread_pool(_):
+    lock = threading.Lock()
+    lock.acquire()
+    threading.Timer(SECONDS, lock.release).start()
+    multiprocessing.pool.ThreadPool(1).apply(lock.acquire)
 
 
 def moved_on(pool):
