@@ -28,21 +28,39 @@ func BesideInstallation() string {
 	return filepath.Join(binary, "../../lib/jitonce")
 }
 
-// Ensure returns the asset's directory: beside the installation or in the user's cache,
+// Ensure returns the asset's directory: in the user's cache or beside the installation,
 // which other nodes see too, or else in scratch. It mends one that is not whole.
+//
+// The cache comes first because an upgrade removes the installation's files, which running and queued jobs still name.
 func (a Asset) Ensure(scratch string) (string, error) {
-	if shipped := filepath.Join(BesideInstallation(), a.Name); a.canName(shipped) && a.Whole(shipped) {
+	failure := errors.New("there is no cache or scratch directory with a usable path")
+	if dir := filepath.Join(config.CacheHome(), a.Name); a.canName(dir) {
+		if failure = a.ensureAt(dir); failure == nil {
+			return dir, nil
+		}
+	}
+	if shipped := a.shipped(); a.canName(shipped) && a.Whole(shipped) {
 		return shipped, nil
 	}
-	failure := errors.New("there is no cache or scratch directory with a usable path")
-	for _, home := range []string{config.CacheHome(), scratch} {
-		if dir := filepath.Join(home, a.Name); a.canName(dir) {
-			if failure = a.ensureAt(dir); failure == nil {
-				return dir, nil
-			}
+	if dir := filepath.Join(scratch, a.Name); a.canName(dir) {
+		if failure = a.ensureAt(dir); failure == nil {
+			return dir, nil
 		}
 	}
 	return "", failure
+}
+
+func (a Asset) shipped() string { return filepath.Join(BesideInstallation(), a.Name) }
+
+func (a Asset) copyOrFill(dir string) error {
+	if !a.Whole(a.shipped()) {
+		return a.Fill(dir)
+	}
+	err := os.CopyFS(dir, os.DirFS(a.shipped()))
+	if err == nil && !a.Whole(dir) {
+		return fmt.Errorf("a copy in %s cannot be used", filepath.Dir(dir))
+	}
+	return err
 }
 
 func (a Asset) canName(dir string) bool {
@@ -65,7 +83,7 @@ func (a Asset) ensureAt(dir string) error {
 		return err
 	}
 	defer os.RemoveAll(fresh)
-	if err := a.Fill(fresh); err != nil {
+	if err := a.copyOrFill(fresh); err != nil {
 		return err
 	}
 	if os.Rename(fresh, dir) == nil || a.wholeAfresh(dir) {
