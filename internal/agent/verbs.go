@@ -18,6 +18,7 @@ func init() {
 	verbs["reject"] = (*session).reject
 	verbs["bypass"] = (*session).bypass
 	verbs["directory"] = (*session).directory
+	verbs["flush"] = (*session).flush
 	verbs["loaded"] = settling(func(t *cache.Ticket, _ wire.Frame) error { t.Loaded(); return nil })
 	verbs["skip"] = settling(func(t *cache.Ticket, _ wire.Frame) error { t.Skip(); return nil })
 	verbs["abandon"] = settling(func(t *cache.Ticket, f wire.Frame) error { t.Abandon(f.Fields["reason"]); return nil })
@@ -77,6 +78,11 @@ func settling(settle func(*cache.Ticket, wire.Frame) error) handler {
 
 func (s *session) bypass(frame wire.Frame) (wire.Frame, error) {
 	s.client.Bypass(frame.Fields["runtime"], frame.Fields["name"], frame.Fields["reason"])
+	return done, nil
+}
+
+func (s *session) flush(wire.Frame) (wire.Frame, error) {
+	s.agent.cache.FlushJournals(time.Second)
 	return done, nil
 }
 

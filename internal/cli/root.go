@@ -88,7 +88,11 @@ func explainFlagError(command *cobra.Command, err error) error {
 		return err
 	}
 	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, "--"+flag.Name)
+		}
+	})
 	hint := "The valid ones are " + strings.Join(names, ", ")
 	if guess := config.Suggest("--"+unknown.GetSpecifiedName(), names); strings.HasSuffix(guess, "?") {
 		return badUsage(fmt.Errorf("%w; %s %s", err, guess, hint))

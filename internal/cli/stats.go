@@ -31,6 +31,8 @@ chooses. The entries and their size are always those of the whole store, as it i
 	}
 	which.add(command)
 	command.Flags().Var(&since, "since", "only what happened within this time, such as 7d")
+	session := command.Flags().String("session", "", "internal: for jitonce.stats()")
+	_ = command.Flags().MarkHidden("session")
 	command.MarkFlagsMutuallyExclusive("job", "last", "since")
 	return manage(command, func(m *manager, _ []string) (result, error) {
 		job, err := which.resolve(m)
@@ -50,7 +52,7 @@ chooses. The entries and their size are always those of the whole store, as it i
 		case since.text != "":
 			found.heading = "the last " + since.text
 		}
-		if err := m.journals.Each(history.Scope{Job: job, Since: since.time}, found.Count); err != nil {
+		if err := m.journals.Each(history.Scope{Job: job, Session: *session, Since: since.time}, found.Count); err != nil {
 			return nil, err
 		}
 		return found, nil

@@ -16,6 +16,9 @@ import (
 // OnlyVariable names a file of key digests, one a line. Only those are loaded, and nothing is stored.
 const OnlyVariable = config.InternalPrefix + "ONLY"
 
+// sessionVariable keeps the id of the first run over the later ones that jitonce.enable() starts.
+const sessionVariable = config.InternalPrefix + "SESSION"
+
 // A Role says what a connection is for.
 type Role string
 
@@ -44,9 +47,18 @@ func NewHello(role Role, pid int, values config.Values, runDir string) Hello {
 	scratch := host.FindScratch(values["local"].Text)
 	runDir = cmp.Or(runDir, private.NewRun(scratch.Path))
 	return Hello{
-		Role: role, PID: pid, Labels: host.CurrentLabels(filepath.Base(runDir)), RunDir: runDir,
+		Role: role, PID: pid, Labels: currentLabels(runDir), RunDir: runDir,
 		Only: os.Getenv(OnlyVariable), Warning: scratch.Warning, Settings: values.Texts(), scratch: scratch.Path,
 	}
+}
+
+func currentLabels(runDir string) host.Labels {
+	session := cmp.Or(os.Getenv(sessionVariable), filepath.Base(runDir))
+	labels := host.CurrentLabels(session)
+	if labels.Job != session {
+		labels.Session = session
+	}
+	return labels
 }
 
 const settingPrefix = "setting:"

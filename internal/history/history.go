@@ -48,8 +48,9 @@ func Open(scratch string, dir *store.Dir) (*History, error) {
 
 // A Scope selects events. The zero Scope selects all.
 type Scope struct {
-	Job   string
-	Since time.Time
+	Job     string
+	Session string
+	Since   time.Time
 }
 
 // Each visits the events in a scope. Those of one process come in the order in which they ended.
@@ -63,6 +64,8 @@ func (h *History) Each(scope Scope, visit func(journal.Event)) error {
 		switch {
 		case file.Modified.Add(clockSkew).Before(scope.Since):
 			return nil
+		case scope.Session != "":
+			return journal.ReadSession(file.Path, scope.Session, inTime)
 		case scope.Job != "":
 			return journal.ReadJob(file.Path, scope.Job, inTime)
 		}

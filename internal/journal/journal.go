@@ -5,6 +5,7 @@ package journal
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -97,6 +98,16 @@ func ReadJob(path, job string, visit func(Event)) error {
 	quoted, _ := json.Marshal(job)
 	return readFile(path, quoted, func(event Event) {
 		if event.Job == job {
+			visit(event)
+		}
+	})
+}
+
+// ReadSession is ReadFile for the events of one session.
+func ReadSession(path, session string, visit func(Event)) error {
+	quoted, _ := json.Marshal(session)
+	return readFile(path, quoted, func(event Event) {
+		if cmp.Or(event.Session, event.Job) == session {
 			visit(event)
 		}
 	})
