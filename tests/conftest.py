@@ -6,6 +6,7 @@ from pathlib import Path
 
 import environments
 import pytest
+import wheels
 from harness import REPOSITORY, Cluster
 
 
@@ -29,6 +30,17 @@ def cluster(binary, tmp_path):
 @pytest.fixture(scope="session")
 def numba_python():
     return environments.python("numba")
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    return wheels.build(tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="session")
+def science_venv(wheel, tmp_path_factory):
+    """Has the wheel, sgkit, Dask and dask-jobqueue."""
+    return wheels.Venv(tmp_path_factory.mktemp("venv"), "numba-science", "packaging").install(wheel)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,34 @@
+"""Loads the hooks where PYTHONPATH did not bring them: under `python -I`, and in `jitonce.enable()`."""
+
+import os
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+
+_PACKAGE = "_jitonce"
+
+
+def start() -> None:
+    """Have the hooks follow the environment. A process keeps the version that it loaded first."""
+    directory = os.environ.get("JITONCE_INTERNAL_HOOKS")
+    if _PACKAGE not in sys.modules and directory:
+        _load(os.path.join(directory, _PACKAGE, "__init__.py"))
+    if _PACKAGE in sys.modules:
+        sys.modules[_PACKAGE].start()
+
+
+def start_with_interpreter() -> None:
+    try:
+        start()
+    except Exception as error:
+        # A .pth file can run twice, and the interpreter's children would fail in the same way.
+        del os.environ["JITONCE_INTERNAL_HOOKS"]
+        print(f"jitonce: the Python hooks did not load ({error!r}); compiling privately", file=sys.stderr)
+
+
+def _load(path: str) -> None:
+    spec = spec_from_file_location(_PACKAGE, path)
+    if spec is None or spec.loader is None:
+        raise ImportError(path)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    sys.modules[_PACKAGE] = module

@@ -1,0 +1,28 @@
+import probed
+import pytest
+import wheels
+from harness import WORKLOADS
+
+
+@pytest.fixture
+def scientist(cluster, science_venv):
+    cluster.env["PYTHONPATH"] = probed.PATH
+    return science_venv.activate(cluster)
+
+
+def test_the_plugin_covers_present_future_and_restarted_workers(scientist):
+    job = scientist.run_plain("python", WORKLOADS / "api/dask_workers.py")
+    assert probed.names_compiled(scientist) == ["marked", "ufunc", "unmarked", "unmarked", "unmarked"]
+    assert (job.stdout, job.warnings) == ("2 4\n", [])
+    assert not scientist.store.exists()
+
+
+def test_sgkit_on_a_local_cluster_compiles_each_kernel_once(scientist):
+    probed.check_sgkit(scientist, "local")
+
+
+def test_the_example_compiles_its_kernel_once(scientist):
+    wheels.copy_example("dask", scientist)
+    job = scientist.run_plain("python", "walks.py")
+    assert (probed.names_compiled(scientist), job.warnings) == (["steps_to_escape"], [])
+    assert job.stdout.startswith("mean steps: ")
