@@ -5,7 +5,11 @@ func init() {
 		Name:          "triton",
 		Gets:          Once,
 		Distributions: []string{"triton", "pytorch-triton", "pytorch-triton-rocm"},
-		Hooks:         map[string]string{"triton.compiler.compiler": "triton", "triton.runtime.build": "triton_launchers"},
+		Hooks: map[string]string{
+			"triton.compiler.compiler": "triton",
+			"triton.runtime.build":     "triton_launchers",
+			"triton.runtime.autotuner": "triton_tuning",
+		},
 		Prepare: func(s *Setup) error {
 			s.Env.Set("TRITON_CACHE_DIR", s.Private("triton"))
 			return nil

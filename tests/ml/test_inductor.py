@@ -3,6 +3,9 @@ from harness import WORKLOADS
 
 RANKS = WORKLOADS / "ml" / "inductor_ranks.py"
 
+# Probes of the vector units and precompiled headers cost more than these few kernels.
+QUICK = {"TORCHINDUCTOR_VEC_ISA_OK": 0, "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": 0}
+
 
 @pytest.fixture
 def torchrun(cluster, torch_python, free_port):
@@ -34,6 +37,45 @@ def test_two_ranks_match_eager_mode_whichever_of_them_is_warm(cluster, torchrun,
     assert compiles.take() == kernels
 
 
-def test_no_rank_hits_a_graph_when_ranks_talk_as_they_compile(cluster, torchrun):
-    torchrun("a", "b", arguments=["sync"])
-    assert torchrun("a", "b", arguments=["sync"], stores=(cluster.store, cluster.root / "empty")) == [0, 0]
+@pytest.mark.long
+def test_no_rank_hits_a_graph_when_ranks_meet_as_they_compile(cluster, torchrun):
+    cluster.env.update(QUICK)
+    torchrun("a", "b", arguments=["meet"])
+    assert torchrun("a", "b", arguments=["meet"], stores=(cluster.store, cluster.root / "empty")) == [0, 0]
+
+
+def test_the_last_stage_of_tuning_reaches_other_nodes(cluster, torch_python):
+    """Only kernels for a GPU are tuned, so this calls the cache as such a kernel would."""
+    program = """if True:
+        from types import SimpleNamespace
+        from torch._inductor.codecache import cache_dir
+        from torch._inductor.runtime.autotune_cache import AutotuneCache
+        configs = [SimpleNamespace(kwargs={"XBLOCK": size}, num_warps=4, num_stages=1) for size in (64, 128)]
+        cache = AutotuneCache.create({}, f"{cache_dir()}/ab/kernel.py", "configs")
+        best = cache.read_best({}, configs)
+        print(best and best.kwargs)
+        for config in () if best else configs:
+            cache.save(config, 0)
+    """
+    outputs = [cluster.run(torch_python, "-c", program, node=node).stdout for node in "ab"]
+    assert outputs == ["None\n", "{'XBLOCK': 128}\n"]
+
+
+@pytest.mark.long
+def test_each_range_of_shapes_gets_its_own_graph(cluster, torch_python, compiles):
+    program = """if True:
+        import sys, torch
+        from torch._dynamo.utils import counters
+        x = torch.rand(int(sys.argv[1]))
+        def function(x):
+            return x[:8].sin() + 1
+        torch.testing.assert_close(torch.compile(function, dynamic=True)(x), function(x))
+        print(counters["inductor"]["fxgraph_cache_hit"])
+    """
+    cluster.env.update(QUICK)
+    hits = [int(cluster.run(torch_python, "-c", program, size).stdout) for size in (4, 16, 5, 17)]
+    assert hits == [0, 0, 1, 1]
+
+    compiles.take()
+    assert cluster.run(torch_python, "-c", program, 4, env={"TORCHINDUCTOR_FORCE_DISABLE_CACHES": 1}).stdout == "0\n"
+    assert len(compiles.take()) == 1

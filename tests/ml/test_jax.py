@@ -60,3 +60,26 @@ def test_a_loaded_function_calls_back_into_its_own_process(cluster, ml_python):
     results = [cluster.run(ml_python, "-c", program, n, env=dumping(cluster, n)).stdout for n in (1, 2)]
     assert results == ["4.0\n", "6.0\n"]
     assert take_compiles(cluster) == ["total"]
+
+
+def test_what_was_compiled_for_one_thread_is_not_given_to_many(cluster, ml_python):
+    program = """if True:
+        import jax
+        shape = jax.ShapeDtypeStruct((2048, 2048), "float32")
+        print(jax.jit(lambda x: jax.numpy.arctan2(x[::-1], x)).lower(shape).compile().as_text().count('["2"]') > 0)
+    """
+    is_parallel = [cluster.run(ml_python, "-c", program, env={"PJRT_NPROC": n}).stdout for n in (1, 2)]
+    assert is_parallel == ["False\n", "True\n"]
+
+
+def test_a_custom_partitioning_rule_is_never_stored(cluster, ml_python):
+    program = """if True:
+        import jax, numpy as np
+        from jax.experimental.custom_partitioning import custom_partitioning
+        sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.sharding.PartitionSpec("x"))
+        triple = custom_partitioning(lambda x: 3 * x)
+        triple.def_partition(lambda mesh, *_: (mesh, lambda x: 3 * x, sharding, (sharding,)), sharding_rule="i -> i")
+        print(jax.jit(triple, in_shardings=sharding)(np.arange(4)))
+    """
+    assert cluster.run(ml_python, "-c", program, env={"JAX_NUM_CPU_DEVICES": 2}).stdout == "[0 3 6 9]\n"
+    assert cluster.entry_files() == []

@@ -32,3 +32,12 @@ def test_a_launcher_is_built_once_for_each_source(cluster, ml_python, compiles):
     ranks = cluster.together([[ml_python, "-c", program, value] for value in (1, 1, 2)])
     assert [rank.stdout for rank in ranks] == ["1\n", "1\n", "2\n"]
     assert len(compiles.take()) == 2
+
+
+def test_timings_that_triton_keeps_reach_other_nodes(cluster, ml_python):
+    def tune(*arguments, node):
+        return cluster.run(ml_python, WORKLOADS / "ml" / "triton_tuning.py", *arguments, node=node).stdout
+
+    assert tune(node="a") == "timed\n128\n"
+    assert tune(node="b") == "128\n"
+    assert tune("nvshmem", node="b") == "timed\n128\n"

@@ -95,9 +95,16 @@ def get(key: Key, *, hold: float | None = None) -> Ticket:
     return Ticket(fields)
 
 
-def once(key: Key, *, load: Callable[[bytes], T], build: Callable[[], T], dump: Callable[[T], bytes]) -> T:
+def once(
+    key: Key,
+    *,
+    load: Callable[[bytes], T],
+    build: Callable[[], T],
+    dump: Callable[[T], bytes],
+    hold: float | None = None,
+) -> T:
     """Load the result, or build and publish it. Only what `build` raises reaches the program."""
-    with get(key) as ticket:
+    with get(key, hold=hold) as ticket:
         while ticket.entry is not None:
             try:
                 result = load(ticket.entry)

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from . import client, lookup
+from . import client, lookup, toolchain
+
+# The group is empty where a macro names the header.
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?:_next)?\b[ \t]*(?:[<"]([^>"\n]+))?', re.MULTILINE)
 
 
 def install(compiler: Any) -> None:
@@ -28,9 +34,15 @@ class _Backend:
         call = lookup.current("cupy")
         if call is None:
             return self._own.load(name)
-        kernel = re.search(r"__global__\s+void\s+(\w+)", call.arguments[0] if call.arguments else "")
+        source, options = call.argument("source"), call.argument("options")
+        kernel = match[1] if (match := re.search(r"__global__\s+void\s+(\w+)", source)) else name
         parts = {"cupy": sys.modules["cupy._version"].__version__, "source, options and target": name}
-        return call.load(client.Key("cupy", kernel[1] if kernel else name, parts))
+        try:
+            parts["headers"] = toolchain.digest(repr(_own_headers(source, options)))
+        except (client.Uncachable, OSError) as error:
+            client.bypass("cupy", kernel, str(error))
+            return None
+        return call.load(client.Key("cupy", kernel, parts))
 
     def save(self, name: str, cubin: bytes, source: str) -> None:
         call = lookup.current("cupy")
@@ -38,3 +50,30 @@ class _Backend:
             self._own.save(name, cubin, source)
         else:
             call.save(cubin)
+
+
+def _own_headers(source: str, options: Iterable[str]) -> dict[str, str]:
+    """Digests of the program's headers that the source may include, whatever #if says. CuPy's key omits them."""
+    words = "\n".join(options)
+    directories = re.findall(r"^(?:-I|-isystem|--include-path)[=\s]*(.+)", words, re.MULTILINE)
+    directories = [directory for directory in directories if not _is_versioned(directory)]
+    forced = re.findall(r"^(?:-include|--pre-include)[=\s]+(.+)", words, re.MULTILINE)
+    pending = [("", source + "".join(f"\n#include <{name}>" for name in forced))]
+    digests: dict[str, str] = {}
+    while pending:
+        beside, text = pending.pop()
+        for name in _INCLUDE.findall(text):
+            if not name:
+                raise client.Uncachable("a macro names a header")
+            for path in (os.path.realpath(os.path.join(directory, name)) for directory in (beside, *directories)):
+                if path not in digests and os.path.isfile(path):
+                    content = Path(path).read_bytes()
+                    digests[path] = toolchain.digest(content)
+                    pending.append((os.path.dirname(path), content.decode(errors="replace")))
+    return digests
+
+
+def _is_versioned(directory: str) -> bool:
+    """Whether the headers belong to CuPy or to the toolkit, whose versions are in the key."""
+    of_toolkit = any(Path(directory, name).exists() for name in ("cuda_runtime.h", "hip/hip_runtime.h"))
+    return of_toolkit or Path(directory).is_relative_to(sys.modules["cupy"].__path__[0])

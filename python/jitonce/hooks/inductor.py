@@ -34,10 +34,12 @@ def install(codecache: Any) -> None:
             own_build(self)
             return
         job = _Build(shlex.split(self.get_command_line()), self.get_target_file_path(), run)
-        if getattr(self, "_precompiling", False):
-            job.compile()  # hundreds of megabytes, and valid on one node only
+        # A precompiled header has hundreds of megabytes, and is valid on one node only.
+        if getattr(self, "_precompiling", False) or codecache.config.force_disable_caches:
+            job.compile()
         else:
-            job.once(codecache.cache_dir())
+            # While one rank waits for a peer, the others of its node wait for a lock, and fail if that times out.
+            job.once(codecache.cache_dir(), hold=codecache.LOCK_TIMEOUT / 2)
 
     builders.CppBuilder.build = build
     if hasattr(codecache, "_precompile_header"):
@@ -72,7 +74,7 @@ class _Build:
     def __init__(self, words: list[str], target: str, run: Callable[..., None]) -> None:
         self._words, self._target, self._run = words, target, run
 
-    def once(self, cache: str) -> None:
+    def once(self, cache: str, hold: float) -> None:
         name = os.path.basename(self._target)
         try:
             key = client.Key("inductor", name, self._key_parts(cache))
@@ -85,6 +87,7 @@ class _Build:
             load=lambda entry: toolchain.write_program(self._target, entry),
             build=self.compile,
             dump=lambda path: Path(path).read_bytes(),
+            hold=hold,
         )
 
     def compile(self) -> str:
@@ -116,7 +119,7 @@ class _Build:
                     word = word.replace(f"{path}/", f"<{label}>/")
             flags.append(word)
         return {
-            "torch": f"{torch.__version__} {torch.version.git_version}",
+            "torch": toolchain.torch_build(),
             "source": toolchain.digest(" ".join(inputs)),
             "flags": toolchain.digest(shlex.join(flags)),
             **toolchain.key_parts(compiler),

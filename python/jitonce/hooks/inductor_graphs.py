@@ -13,13 +13,15 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from . import client, environment, toolchain
+from . import client, environment, toolchain, unleased
+
+_DIRECTORY = "TORCHINDUCTOR_CACHE_DIR"
 
 # One key has a variant for each set of guards on its dynamic shapes.
 _MAX_VARIANTS = 16
 
 _COMMUNICATING_OPTIONS = {
-    "torch._dynamo.config": ("enable_compiler_collectives",),
+    "torch._inductor.lowering": ("user_lowerings",),  # autotuned custom operators, which may be collectives
     "torch._functorch.config": ("_sync_decision_cross_ranks",),
     "torch._inductor.config_comms": ("runtime_estimations_align_across_all_distributed_ranks",),
     "torch._inductor.config": (
@@ -37,8 +39,9 @@ _vacancies: dict[str, client.Key] = {}
 
 
 def install(autograd_cache: Any) -> None:
-    _share(autograd_cache.FxGraphCache)
-    _share(autograd_cache.AOTAutogradCache)
+    for cache in (autograd_cache.FxGraphCache, autograd_cache.AOTAutogradCache):
+        if hasattr(cache, "iterate_over_candidates"):  # since torch 2.8
+            _share(cache)
 
 
 def _share(cache: Any) -> None:
@@ -57,12 +60,8 @@ def _share(cache: Any) -> None:
     def write(digest: str, content: bytes) -> None:
         own_write(digest, content)
         key = _vacancies.pop(digest, None)
-        if key is not None and _is_handled():
-            with client.get(key, hold=0) as ticket:
-                if ticket.entry is None:
-                    ticket.put(content)
-                else:
-                    ticket.skip()
+        if key is not None and _is_handled() and not _opens_files_of_this_run(content):
+            unleased.offer(key, content)
 
     cache.iterate_over_candidates = staticmethod(candidates)
     cache._write_to_local_cache = staticmethod(write)
@@ -72,21 +71,17 @@ def _shared_candidates(cache: Any, digest: str) -> Iterator[Any]:
     parts = {"graph": digest, **_what_the_digest_omits()}
     for variant in range(_MAX_VARIANTS):
         key = client.Key("inductor", cache.__name__, {**parts, "variant": str(variant)})
-        with client.get(key, hold=0) as ticket:
-            while ticket.entry is not None:
-                try:
-                    graph = pickle.loads(ticket.entry)
-                    break
-                except Exception as error:
-                    ticket.reject(repr(error))
-            content = ticket.entry
-            if content is None:
-                _vacancies[digest] = key
-                ticket.skip()
-                return
-            ticket.loaded()
+        found = unleased.fetch(key, lambda entry: (pickle.loads(entry), entry))
+        if found is None:
+            _vacancies[digest] = key
+            return
         # Newer callers also ask whether the graph came from the local cache.
-        yield (graph, content, True) if hasattr(cache, "_record_result") else (graph, content)
+        yield (*found, True) if hasattr(cache, "_record_result") else found
+
+
+def _opens_files_of_this_run(graph: bytes) -> bool:
+    """A C++ wrapper for a GPU loads its kernels by their absolute paths."""
+    return os.fsencode(f'"{environment.get(_DIRECTORY)}/') in graph.replace(b'#include "', b"")
 
 
 def _what_the_digest_omits() -> dict[str, str]:
@@ -102,8 +97,7 @@ def _what_the_digest_omits() -> dict[str, str]:
 
 def _is_handled() -> bool:
     """A program that moves the directory, as vLLM does, counts on what it keeps there."""
-    variable = "TORCHINDUCTOR_CACHE_DIR"
-    return client.handles("inductor") and os.environ.get(variable) == environment.get(variable)
+    return client.handles("inductor") and os.environ.get(_DIRECTORY) == environment.get(_DIRECTORY)
 
 
 def _communicating_option() -> str:

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import copy
 import inspect
+import os
 import sys
-from types import ModuleType
 from typing import Any
 
 from . import client
@@ -19,51 +19,44 @@ _SHARDED_AUTOTUNING = "xla_gpu_shard_autotuning"
 # These read the cache in ways that need every process to see one directory.
 _NEEDS_OWN_CACHE = ("jax_enable_pgle", "jax_compilation_cache_expect_pgle", "jax_compilation_cache_check_contents")
 
-_PARAMETERS = (
-    "backend",
-    "computation",
-    "executable_devices",
-    "compile_options",
-    "host_callbacks",
-    "module_name",
-    "cache_key",
-)
+_PARAMETERS = {"backend", "computation", "compile_options", "host_callbacks", "module_name", "cache_key"}
+_DEVICES = "executable_devices"  # a parameter since JAX 0.6.1
 
 
 def install(compiler: Any) -> None:
-    own_compile = compiler._compile_and_write_cache
-    if tuple(inspect.signature(own_compile).parameters) != _PARAMETERS:
+    own_compile, cache = compiler._compile_and_write_cache, compiler.compilation_cache
+    signature = inspect.signature(own_compile)
+    if signature.parameters.keys() - {_DEVICES} != _PARAMETERS:
         raise NotImplementedError("this version of JAX has another compilation cache")
-    cache = compiler.compilation_cache
 
     def compile_once(*args: Any, **kwargs: Any) -> Any:
         if not client.handles("jax"):
             return own_compile(*args, **kwargs)
-        request = _Request(compiler, *args, **kwargs)
-        if option := _option_that_needs_own_cache():
-            client.bypass("jax", request.name, f"{option} is set")
+        request = _Request(compiler, signature.bind(*args, **kwargs).arguments)
+        if reason := request.reason_to_bypass():
+            client.bypass("jax", request.name, reason)
             return own_compile(*args, **kwargs)
         return request.once()
 
-    own_cache, own_switch = cache._get_cache, cache.is_persistent_cache_enabled
+    own_cache = cache._get_cache
     _share_keys_between_cpu_processes(cache.cache_key)
     cache._get_cache = lambda backend: None if _replaces_own_cache() else own_cache(backend)
-    # Or XLA would keep its autotuning results in the user's directory.
-    cache.is_persistent_cache_enabled = lambda: own_switch() and not _replaces_own_cache()
+    if own_switch := getattr(cache, "is_persistent_cache_enabled", None):
+        # Or XLA would keep its autotuning results in the user's directory.
+        cache.is_persistent_cache_enabled = lambda: own_switch() and not _replaces_own_cache()
     compiler._compile_and_write_cache = compile_once
 
 
-def _option_that_needs_own_cache() -> str:
-    config = sys.modules["jax._src.config"].config
-    return next((name for name in _NEEDS_OWN_CACHE if getattr(config, name, False)), "")
+def _option(name: str) -> bool:
+    return bool(getattr(sys.modules["jax._src.config"].config, name, False))
 
 
 def _replaces_own_cache() -> bool:
-    return client.handles("jax") and (client.setting("mode") == "nocache" or not _option_that_needs_own_cache())
+    return client.handles("jax") and (client.setting("mode") == "nocache" or not any(map(_option, _NEEDS_OWN_CACHE)))
 
 
 def _share_keys_between_cpu_processes(keys: Any) -> None:
-    """On CPUs JAX's key names the process, though the code depends only on the flavour."""
+    """On CPUs JAX's key names the process, though the code does not depend on it."""
     hash_devices, own_key = keys._hash_accelerator_config, keys.get
 
     def hash_devices_unless_cpus(digest: Any, devices: Any, *rest: Any) -> None:
@@ -83,21 +76,23 @@ def _share_keys_between_cpu_processes(keys: Any) -> None:
 
 
 class _Request:
-    def __init__(
-        self,
-        compiler: ModuleType,
-        backend: Any,
-        computation: Any,
-        executable_devices: Any,
-        compile_options: Any,
-        host_callbacks: Any,
-        module_name: str,
-        cache_key: str,
-    ) -> None:
-        self.name = module_name
-        self._compiler, self._backend, self._computation = compiler, backend, computation
-        self._devices, self._options, self._callbacks = executable_devices, compile_options, host_callbacks
-        self._digest = cache_key.rpartition("-")[2]
+    def __init__(self, compiler: Any, arguments: dict[str, Any]) -> None:
+        self.name: str = arguments["module_name"]
+        self._compiler, self._backend, self._computation = compiler, arguments["backend"], arguments["computation"]
+        self._options, self._callbacks = arguments["compile_options"], arguments["host_callbacks"]
+        self._devices = [arguments[_DEVICES]] if _DEVICES in arguments else []
+        self._digest = arguments["cache_key"].rpartition("-")[2]
+
+    def reason_to_bypass(self) -> str:
+        if option := next(filter(_option, _NEEDS_OWN_CACHE), ""):
+            return f"{option} is set"
+        if type(self._backend).__name__ == "CompileOnlyPyClient":
+            return "it is compiled for a device that is not here"
+        if self._callbacks and "host_callbacks" not in inspect.signature(self._compiler._cache_read).parameters:
+            return "this version of JAX compiles the addresses of host callbacks into the code"
+        if self._has_custom_partitioning() and not _option("jax_remove_custom_partitioning_ptr_from_cache_key"):
+            return "JAX knows a custom_partitioning rule only by its address"
+        return ""
 
     def once(self) -> Any:
         parts = {
@@ -105,17 +100,25 @@ class _Request:
             "platform": f"{self._backend.platform} {self._backend.platform_version}",
             "computation and options": self._digest,
         }
+        if self._backend.platform == "cpu":  # XLA splits each loop into at most this many parts
+            parts["threads"] = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or _usable_cpus()
         key = client.Key("jax", self.name, parts)
         try:
-            return client.once(key, load=self._load, build=self._compile_alone, dump=self._dump)
+            return client.once(key, load=self._load, build=self._compile_alone, dump=self._backend.serialize_executable)
         except Exception as error:
             if _SHARDED_AUTOTUNING not in str(error):
                 raise
         # This XLA lacks the option. Every process finds that, and none holds a lease now.
         return self._compile(self._options)
 
+    def _has_custom_partitioning(self) -> bool:
+        modules = map(sys.modules.get, ("jax._src.custom_partitioning", "jax.experimental.custom_partitioning"))
+        in_use = any(getattr(module, "_sharding_callbacks", None) for module in modules)
+        return in_use and "CustomSPMDPartitioning" in self._computation.operation.get_asm(large_elements_limit=0)
+
     def _compile_alone(self) -> Any:
-        if self._devices.is_fully_addressable:
+        in_job = self._compiler.distributed.global_state.client is not None
+        if not in_job or self._options.num_replicas * self._options.num_partitions == 1:
             return self._compile(self._options)
         options = copy.deepcopy(self._options)
         others = [pair for pair in options.env_option_overrides if pair[0] != _SHARDED_AUTOTUNING]
@@ -124,15 +127,14 @@ class _Request:
 
     def _compile(self, options: Any) -> Any:
         compile_module = getattr(self._compiler, "backend_compile_and_load", None) or self._compiler.backend_compile
-        return compile_module(self._backend, self._computation, self._devices, options, self._callbacks)
+        return compile_module(self._backend, self._computation, *self._devices, options, self._callbacks)
 
     def _load(self, entry: bytes) -> Any:
-        callbacks = (self._callbacks,) if self._callbacks else ()
-        return self._backend.deserialize_executable(entry, self._devices, self._options, *callbacks)
+        callbacks = [self._callbacks] if self._callbacks else []
+        executable = self._backend.deserialize_executable(entry, *self._devices, self._options, *callbacks)
+        self._compiler.monitoring.record_event("/jax/compilation_cache/cache_hits")
+        return executable
 
-    def _dump(self, executable: Any) -> bytes:
-        # Where JAX's own cache takes no callbacks, the code holds their addresses.
-        if self._callbacks and "host_callbacks" not in inspect.signature(self._compiler._cache_read).parameters:
-            raise client.Uncachable("it has host callbacks")
-        entry: bytes = self._backend.serialize_executable(executable)
-        return entry
+
+def _usable_cpus() -> str:
+    return str(len(os.sched_getaffinity(0)))

@@ -7,6 +7,7 @@ lease its end, and tells whether a loaded entry worked.
 from __future__ import annotations
 
 import functools
+import inspect
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -19,10 +20,14 @@ _calls = threading.local()
 class Lookup:
     """The one cache request of one call to a compile function."""
 
-    def __init__(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        self.arguments, self.keywords = arguments, keywords
+    def __init__(self, call: functools.partial[Any]) -> None:
+        self._call = call
         self._ticket: client.Ticket | None = None
         self._saved: bytes | None = None
+
+    def argument(self, name: str) -> Any:
+        """What the compile function was given for a parameter; None if nothing."""
+        return inspect.signature(self._call.func).bind(*self._call.args, **self._call.keywords).arguments.get(name)
 
     def load(self, key: client.Key) -> bytes | None:
         """The entry, or None if this call must compile it."""
@@ -34,9 +39,9 @@ class Lookup:
         """Publish the entry once the call has returned."""
         self._saved = entry
 
-    def run(self, compile_function: Callable[..., Any]) -> Any:
+    def run(self) -> Any:
         try:
-            result = self._call_past_bad_entries(compile_function)
+            result = self._call_past_bad_entries()
         except BaseException as error:
             if self._ticket is not None:
                 self._ticket.abandon(f"the compile raised {type(error).__name__}")
@@ -49,10 +54,10 @@ class Lookup:
                     ticket.put(self._saved)
         return result
 
-    def _call_past_bad_entries(self, compile_function: Callable[..., Any]) -> Any:
+    def _call_past_bad_entries(self) -> Any:
         while True:
             try:
-                return compile_function(*self.arguments, **self.keywords)
+                return self._call()
             except Exception as error:
                 if self._ticket is None or self._ticket.entry is None:
                     raise
@@ -66,10 +71,10 @@ def around(runtime: str, compile_function: Callable[..., Any]) -> Callable[..., 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not client.handles(runtime):
             return compile_function(*args, **kwargs)
-        outer, lookup = current(runtime), Lookup(args, kwargs)
+        outer, lookup = current(runtime), Lookup(functools.partial(compile_function, *args, **kwargs))
         setattr(_calls, runtime, lookup)
         try:
-            return lookup.run(compile_function)
+            return lookup.run()
         finally:
             setattr(_calls, runtime, outer)
 

@@ -7,6 +7,7 @@ import hashlib
 import os
 import platform
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -45,6 +46,13 @@ def _version(compiler: tuple[str, ...], path: str) -> str:
         return "none"  # a graph for a GPU needs no C++ compiler
     first_line = done.stdout.decode(errors="replace").partition("\n")[0]
     return f"{first_line} {digest(done.stdout)[:12]}"
+
+
+def torch_build() -> str:
+    """Builds of one version of torch differ in their headers and symbols, and so in size."""
+    torch = sys.modules["torch"]
+    library = Path(torch.__path__[0], "lib", "libtorch_cpu.so")
+    return f"{torch.__version__} {torch.version.git_version} {library.stat().st_size if library.exists() else ''}"
 
 
 def digest(content: bytes | str) -> str:

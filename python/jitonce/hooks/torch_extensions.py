@@ -34,10 +34,8 @@ def install(extension: Any) -> None:
         if directory not in _named:
             own_ninja(directory, *args, **kwargs)
             return
-        torch = sys.modules["torch"]
-        project = Project(directory, versioned=torch.__path__[0])
-        parts = {"torch": f"{torch.__version__} {torch.version.git_version}"}
-        project.once(RUNTIME, parts, build=lambda: own_ninja(directory, *args, **kwargs))
+        project = Project(directory, versioned=sys.modules["torch"].__path__[0])
+        project.once(RUNTIME, {"torch": toolchain.torch_build()}, build=lambda: own_ninja(directory, *args, **kwargs))
         if named := _named[directory]:
             _deliver(project.target, named)
 

@@ -75,7 +75,7 @@ class _Manager:
         return self._files.put_group(filename, group)
 
     def _reason_to_compile(self) -> str:
-        options = self._call.arguments[2] if len(self._call.arguments) > 2 else self._call.keywords.get("options")
+        options = self._call.argument("options")
         if options and options.get("ir_override"):
             return "ir_override"
         return next((variable for knob, variable in _DEBUG_KNOBS.items() if _knob(knob, variable)), "")

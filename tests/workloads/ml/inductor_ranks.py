@@ -1,6 +1,6 @@
 """Checks torch.compile against eager mode, forward and backward. Run it alone, or under torchrun.
 
-Under torchrun the graph holds an all-reduce. With the argument `sync`, the ranks also talk while they compile.
+Under torchrun the graph holds an all-reduce. With the argument `meet`, the ranks also meet while they compile.
 To count the real C++ builds, set CXX to workloads/conformance/bin/g++. It prints its graph-cache hits.
 """
 
@@ -11,7 +11,18 @@ import sys
 import torch
 import torch.distributed as dist
 from torch._dynamo.utils import counters
+from torch._inductor.custom_graph_pass import CustomGraphPass
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.distributed import _functional_collectives as collectives
+
+
+class Meet(CustomGraphPass):
+    def __call__(self, graph):
+        with unset_fake_temporarily():
+            dist.monitored_barrier()
+
+    def uuid(self):
+        return "meet"
 
 
 def loss(x):
@@ -30,8 +41,8 @@ def value_and_gradient(function):
 
 if "RANK" in os.environ:
     dist.init_process_group("gloo", timeout=datetime.timedelta(minutes=5))
-if sys.argv[1:] == ["sync"]:
-    torch._functorch.config._sync_decision_cross_ranks = True
+if sys.argv[1:] == ["meet"]:
+    torch._inductor.config.post_grad_custom_post_pass = Meet()
 
 torch.testing.assert_close(value_and_gradient(torch.compile(loss)), value_and_gradient(loss))
 print("graph hits:", counters["inductor"]["fxgraph_cache_hit"])

@@ -9,7 +9,6 @@ import sys
 
 import jax
 import numpy as np
-from jaxlib import _jax
 
 
 def make_chain(k, tanh):
@@ -32,6 +31,8 @@ def check_total(rank, size):
 
 
 if sys.argv[1:]:
+    from jaxlib import _jax
+
     port, rank, size = map(int, sys.argv[1:])
     address = f"127.0.0.1:{port}"
     _jax.make_gloo_tcp_collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
