@@ -173,6 +173,9 @@ func (cl *Client) record(event journal.Event) {
 	}
 	inStore := !cl.cachesNothing() && cl.canPublish() && !cl.own.hung.Load()
 	cl.cache.journal(cl.Settings, !inStore).Add(event)
+	if inStore {
+		cl.grew(journal.LineSize)
+	}
 	if cl.Settings.Log && event.Kind != journal.Use {
 		cl.voice.Say(describe(event))
 	}

@@ -200,8 +200,7 @@ func (cl *Client) publish(e *entry.Entry) bool {
 		cl.complain(cl.shared, "write", err)
 		return false
 	}
-	cl.own.cap.Store(cl.Settings.MaxSize)
-	cl.own.added.Add(e.Size())
+	cl.grew(e.Size())
 	return true
 }
 

@@ -4,11 +4,17 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// Growth is what this agent has added to a store since its last upkeep.
+// Growth is what this agent has added to a store, in entries and journals, since its last upkeep.
 type Growth struct {
 	Store   *store.Dir
 	Added   int64
 	MaxSize int64
+	Scratch string
+}
+
+func (cl *Client) grew(bytes int64) {
+	cl.own.cap.Store(cl.Settings.MaxSize)
+	cl.own.added.Add(bytes)
 }
 
 // Upkeep does the work that no program should wait for, and reports the stores that have grown.
@@ -17,7 +23,7 @@ func (c *Cache) Upkeep() (grown []Growth) {
 	c.trimTier()
 	for _, r := range valuesOf(&c.mutex, c.remotes) {
 		if added := r.added.Swap(0); added > 0 && !r.hung.Load() {
-			grown = append(grown, Growth{r.dir, added, r.cap.Load()})
+			grown = append(grown, Growth{r.dir, added, r.cap.Load(), c.scratch})
 		}
 	}
 	return grown

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/config"
@@ -40,6 +41,9 @@ func manage(command *cobra.Command, work func(m *manager, arguments []string) (r
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	addSettingFlags(command, append(settings, "store", "group_store", "local")...)
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
+		if err := refuseEmptyFlags(command); err != nil {
+			return err
+		}
 		values, err := loadSettings(command)
 		if err != nil {
 			return err
@@ -53,6 +57,16 @@ func manage(command *cobra.Command, work func(m *manager, arguments []string) (r
 		return errors.Join(err, writeResult(command.OutOrStdout(), found, *asJSON))
 	}
 	return command
+}
+
+// refuseEmptyFlags keeps a script's unset variable from widening a command to all entries, or to the default store.
+func refuseEmptyFlags(command *cobra.Command) (err error) {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.String() == "" {
+			err = badUsage(fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name))
+		}
+	})
+	return err
 }
 
 func writeResult(out io.Writer, found result, asJSON bool) error {

@@ -16,7 +16,10 @@ const InternalPrefix = "JITONCE_INTERNAL_"
 const SourceDefault = "default"
 
 // A Value is a setting's checked text, and where it came from.
-type Value struct{ Text, Source string }
+type Value struct {
+	Text   string `json:"value"`
+	Source string `json:"source"`
+}
 
 // Values holds a Value for each Option, by name.
 type Values map[string]Value
@@ -64,7 +67,7 @@ func Load() (values Values, warnings []string, err error) {
 // ReadEnvironment sets each option whose variable is not empty.
 func (v Values) ReadEnvironment() error {
 	for _, option := range Options() {
-		if text := os.Getenv(option.Variable()); text != "" {
+		if text := os.Getenv(option.Variable()); strings.TrimRight(text, "\r\n") != "" {
 			if err := v.Set(option, text, option.Variable(), ""); err != nil {
 				return err
 			}
@@ -76,7 +79,8 @@ func (v Values) ReadEnvironment() error {
 // Set checks text and makes it the option's value; empty text restores the default.
 // Relative paths start at base, or at the working directory.
 func (v Values) Set(option Option, text, source, base string) error {
-	if text == "" {
+	// A job script with Windows line ends leaves one in every value.
+	if text = strings.TrimRight(text, "\r\n"); text == "" {
 		v[option.Name] = Defaults()[option.Name]
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"unicode/utf8"
@@ -74,10 +75,16 @@ func (f File) read() ([]byte, error) {
 		return nil, err
 	}
 	// A file chooses the store, and so the code that runs. A site's administrator need not be root.
-	owner := int(info.Sys().(*syscall.Stat_t).Uid)
+	link, err := os.Lstat(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	for _, owned := range []fs.FileInfo{link, info} {
+		if owner := int(owned.Sys().(*syscall.Stat_t).Uid); f.Kind == "project" && owner != os.Geteuid() && owner != 0 {
+			return nil, fmt.Errorf("somebody else (uid %d) owns it; make a copy of your own", owner)
+		}
+	}
 	switch {
-	case f.Kind == "project" && owner != os.Geteuid() && owner != 0:
-		return nil, fmt.Errorf("somebody else (uid %d) owns it; make a copy of your own", owner)
 	case info.Mode()&0o002 != 0:
 		return nil, errors.New("anyone can write to it; run chmod o-w on it")
 	case !info.Mode().IsRegular() || info.Size() > maxFileSize:
@@ -100,51 +107,113 @@ func (v Values) readTOML(data []byte, path string) (warnings []string, err error
 		}
 		return nil, fmt.Errorf(`%s: %s; write each setting once, as in max_size = "5G"`, path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	options := Options()
-	var names []string
-	for _, option := range options {
-		names = append(names, option.Name)
-	}
+	seen := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		index := slices.Index(names, strings.ReplaceAll(strings.ToLower(key), "-", "_"))
-		if index < 0 {
-			warnings = append(warnings, fmt.Sprintf("%s: ignoring the unknown key %q; %s", path, key, Suggest(key, names)))
+		option, err := Find(key)
+		if _, isTable := table[key].(map[string]any); err != nil && isTable {
+			warnings = append(warnings, fmt.Sprintf("%s: ignoring the table [%s]; settings go at the top, before any table", path, key))
 			continue
 		}
-		text, err := options[index].fromTOML(table[key])
 		if err != nil {
-			return warnings, fmt.Errorf("%s: %s %w", path, key, err)
+			warnings = append(warnings, fmt.Sprintf("%s: ignoring the %v", placeOf(key, data, path), err))
+			continue
 		}
-		if err := v.Set(options[index], text, path, filepath.Dir(path)); err != nil {
-			return warnings, err
+		if other, twice := seen[option.Name]; twice {
+			return warnings, fmt.Errorf("%s: %s and %s are the same setting; keep one", placeOf(key, data, path), other, key)
+		}
+		seen[option.Name] = key
+		text, err := option.fromTOML(table[key])
+		var unset unsetVariable
+		if errors.As(err, &unset) { // a site's file must not fail the jobs of users who lack one
+			warnings = append(warnings, fmt.Sprintf("%s: ignoring %s, since %v", placeOf(key, data, path), key, err))
+			continue
+		}
+		if err != nil {
+			return warnings, fmt.Errorf("%s: %s: %w", placeOf(key, data, path), key, err)
+		}
+		if err := v.Set(option, text, path, filepath.Dir(path)); err != nil {
+			return warnings, fmt.Errorf("%s%s", placeOf(key, data, path), strings.TrimPrefix(err.Error(), path))
 		}
 	}
 	return warnings, nil
 }
 
+// placeOf adds to a file's path the line that sets a key.
+func placeOf(key string, data []byte, path string) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		if name, _, found := strings.Cut(line, "="); found && strings.Trim(name, " \t\"'") == key {
+			return fmt.Sprintf("%s:%d", path, i+1)
+		}
+	}
+	return path
+}
+
 func (o Option) fromTOML(value any) (string, error) {
 	var items []string
 	switch value := value.(type) {
-	case string, bool, int64, float64:
+	case string:
+		return o.expand(value)
+	case bool, int64:
 		return fmt.Sprint(value), nil
+	case float64:
+		if o.Name == "salt" { // 1.10 and 1.1 would be one salt
+			return "", errors.New("put it in quotes")
+		}
+		return strconv.FormatFloat(value, 'f', -1, 64), nil
 	case []any:
 		for _, item := range value {
 			text, isText := item.(string)
 			if !isText {
-				return "", errors.New("takes a list of texts in quotes")
+				return "", errors.New("put each item of the list in quotes")
+			}
+			if o.isPath && isURL(text) {
+				return "", errURL
+			}
+			text, err := o.expand(text)
+			if err != nil {
+				return "", err
+			}
+			if o.isPath && o.Separator != "" && strings.Contains(text, o.Separator) {
+				return "", o.errSeparator(text)
 			}
 			items = append(items, text)
 		}
 	case map[string]any:
 		if o.Name != "isolate" {
-			return "", errors.New("takes a value, not a table")
+			return "", errors.New("give it a value, not a table")
 		}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			items = append(items, fmt.Sprint(name, "=", value[name]))
 		}
+	default: // a date or a time
+		return "", errors.New("put it in quotes")
 	}
 	if o.Separator == "" {
-		return "", errors.New("takes one value, in quotes")
+		return "", errors.New("give it one value, not a list")
 	}
 	return strings.Join(items, o.Separator), nil
+}
+
+type unsetVariable string
+
+func (name unsetVariable) Error() string {
+	return fmt.Sprintf("$%s is not set; write $$ for a dollar sign", string(name))
+}
+
+// expand does for a path in a file what the shell does for one in a flag or a variable.
+func (o Option) expand(text string) (expanded string, err error) {
+	if !o.isPath {
+		return text, nil
+	}
+	expanded = os.Expand(text, func(name string) string {
+		value := os.Getenv(name)
+		if name == "$" {
+			return "$"
+		}
+		if value == "" {
+			err = unsetVariable(name)
+		}
+		return value
+	})
+	return expanded, err
 }

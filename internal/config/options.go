@@ -21,7 +21,8 @@ type Option struct {
 	Separator string
 	Switch    bool
 
-	clean cleaner
+	isPath bool
+	clean  cleaner
 }
 
 // A cleaner checks one value, or one item of a list, and returns its one spelling. Paths are relative to base.
@@ -33,10 +34,10 @@ func (o Option) Variable() string { return "JITONCE_" + strings.ToUpper(o.Name) 
 // Options lists every setting, in the order of the manual.
 func Options() []Option {
 	return []Option{
-		{Name: "store", Flag: "store", clean: cleanPath, Help: "the shared store, a `directory` (default ~/.cache/jitonce/store)"},
-		{Name: "read_stores", Flag: "read-store", Separator: ":", clean: cleanPath, Help: "a further store that is only read: a `directory`; may be repeated"},
+		{Name: "store", Flag: "store", isPath: true, clean: cleanPath, Help: "the shared store, a `directory` (default ~/.cache/jitonce/store)"},
+		{Name: "read_stores", Flag: "read-store", Separator: ":", isPath: true, clean: cleanPath, Help: "a further store that is only read: a `directory`; may be repeated"},
 		{Name: "group_store", Flag: "group-store", Default: "false", Switch: true, clean: cleanSwitch, Help: "share the store with its directory's group, whose members you trust"},
-		{Name: "local", Flag: "local", clean: cleanPath, Help: "a `directory` on the node for copies, sockets and private caches"},
+		{Name: "local", Flag: "local", isPath: true, clean: cleanPath, Help: "a `directory` on the node for copies, sockets and private caches"},
 		{Name: "mode", Flag: "mode", Default: "normal", clean: oneOf("normal", "readonly", "rank0", "recache", "nocache", "bypass"), Help: "the `mode`: normal, readonly, rank0, recache, nocache or bypass"},
 		{Name: "runtimes", Flag: "runtimes", Separator: ",", clean: cleanRuntime, Help: "a `list`: -name leaves a runtime alone, +name handles one that was not detected"},
 		{Name: "numba", Flag: "numba", Default: "marked", clean: oneOf("marked", "all"), Help: "`which` Numba functions to cache: marked (cache=True) or all"},
@@ -50,9 +51,24 @@ func Options() []Option {
 	}
 }
 
+// Find returns the option with a name, in any letter case and with - or _.
+func Find(name string) (Option, error) {
+	var names []string
+	for _, option := range Options() {
+		if option.Name == strings.ReplaceAll(strings.ToLower(name), "-", "_") {
+			return option, nil
+		}
+		names = append(names, option.Name)
+	}
+	return Option{}, fmt.Errorf("unknown key %q; %s", name, Suggest(name, names))
+}
+
 func (o Option) canonical(text, base string) (string, error) {
 	if o.Separator == "" {
 		return o.clean(text, base)
+	}
+	if o.isPath && isURL(text) {
+		return "", errURL
 	}
 	items := strings.FieldsFunc(text, func(r rune) bool { return string(r) == o.Separator })
 	if o.Name == "runtimes" {
@@ -63,8 +79,15 @@ func (o Option) canonical(text, base string) (string, error) {
 		if items[i], err = o.clean(item, base); err != nil {
 			return "", err
 		}
+		if strings.Contains(items[i], o.Separator) {
+			return "", o.errSeparator(items[i])
+		}
 	}
 	return strings.Join(items, o.Separator), nil
+}
+
+func (o Option) errSeparator(item string) error {
+	return fmt.Errorf("%q cannot be in the list, since %q parts its items; use a name without one", item, o.Separator)
 }
 
 func cleanText(text, _ string) (string, error) {
@@ -74,10 +97,16 @@ func cleanText(text, _ string) (string, error) {
 	return text, nil
 }
 
+var errURL = errors.New("use a directory; this version has no other kind of store")
+
+func isURL(text string) bool {
+	scheme, _, found := strings.Cut(text, "://")
+	return found && scheme != "" && !strings.Contains(scheme, "/")
+}
+
 func cleanPath(text, base string) (string, error) {
-	text = strings.TrimRight(text, "\r\n") // from a job script with Windows line ends
-	if scheme, _, found := strings.Cut(text, "://"); found && !strings.Contains(scheme, "/") {
-		return "", errors.New("use a directory; this version has no other kind of store")
+	if isURL(text) {
+		return "", errURL
 	}
 	if text == "~" || strings.HasPrefix(text, "~/") {
 		home, err := os.UserHomeDir()
@@ -85,6 +114,8 @@ func cleanPath(text, base string) (string, error) {
 			return "", errors.New("HOME is not set, so spell the path out")
 		}
 		text = home + text[1:]
+	} else if strings.HasPrefix(text, "~") {
+		return "", errors.New("spell out another user's home directory")
 	}
 	if !filepath.IsAbs(text) {
 		text = filepath.Join(base, text)

@@ -4,15 +4,16 @@ import "strings"
 
 // Suggest returns "did you mean X?" for the candidate nearest to a mistyped word, or else lists them all.
 func Suggest(word string, candidates []string) string {
+	shared := sharedPrefix(candidates)
+	word = strings.TrimPrefix(strings.ToLower(word), shared)
 	best, least := "", 4
-	word = strings.ToLower(word)
 	for _, candidate := range candidates {
-		lower := strings.ToLower(candidate)
-		distance := editDistance(word, lower)
-		if strings.HasPrefix(word, lower) {
+		lower := strings.TrimPrefix(strings.ToLower(candidate), shared)
+		distance, allowed := editDistance(word, lower), min(max(len(lower)/3, 2), len(lower)-1)
+		if strings.HasPrefix(word, lower) || (len(word) > 3 && strings.Contains(lower, word)) {
 			distance = min(distance, 2)
 		}
-		if distance < least && distance < len(candidate)-1 {
+		if distance < least && distance <= allowed {
 			best, least = candidate, distance
 		}
 	}
@@ -20,6 +21,16 @@ func Suggest(word string, candidates []string) string {
 		return "the valid ones are " + strings.Join(candidates, ", ")
 	}
 	return "did you mean " + best + "?"
+}
+
+// sharedPrefix finds a start such as JITONCE_ or --, which would make every candidate look near.
+func sharedPrefix(candidates []string) string {
+	for _, prefix := range []string{"JITONCE_", "--"} {
+		if len(candidates) > 0 && strings.HasPrefix(candidates[0], prefix) {
+			return strings.ToLower(prefix)
+		}
+	}
+	return ""
 }
 
 func editDistance(a, b string) int {

@@ -60,7 +60,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		}
 		total += value * float64(unit)
 	}
-	if total >= math.MaxInt64 {
+	if total >= math.MaxInt64/2 { // with room for rounding
 		return 0, problem
 	}
 	return time.Duration(math.Round(total)), nil
@@ -95,8 +95,16 @@ func formatDuration(d time.Duration) string {
 	return text
 }
 
+// squeeze drops spaces and capitals. A space between digits stays, so that "1 5G" is never read as 15G.
 func squeeze(text string) string {
-	return strings.ToLower(strings.Join(strings.Fields(text), ""))
+	var squeezed string
+	for _, word := range strings.Fields(strings.ToLower(text)) {
+		if number, _ := cutNumber(word); number != "" && strings.TrimRight(squeezed, "0123456789.") != squeezed {
+			squeezed += " "
+		}
+		squeezed += word
+	}
+	return squeezed
 }
 
 func cutNumber(text string) (number, rest string) {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/jitonce/jitonce/internal/journal"
@@ -45,4 +46,15 @@ func IsKernel(event journal.Event) bool {
 // Owner returns numba for numba-wrapper: such an entry only completes a kernel, and is not one itself.
 func Owner(runtime string) (owner string, wrapper bool) {
 	return strings.CutSuffix(runtime, "-wrapper")
+}
+
+// Signature tells apart, for people, the kernels that share a name. Most runtimes have none.
+func Signature(parts map[string]string) string { return WithoutDigest(parts["signature"]) }
+
+// WithoutDigest drops the words of a key's part that are hashes.
+func WithoutDigest(text string) string {
+	const shortest = 16
+	return strings.Join(slices.DeleteFunc(strings.Split(text, " "), func(word string) bool {
+		return len(word) >= shortest && strings.Trim(word, "0123456789abcdef") == "" && strings.Trim(word, "0123456789") != ""
+	}), " ")
 }

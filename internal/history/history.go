@@ -101,12 +101,12 @@ func (h *History) LastJob() (string, error) {
 	return last.Job, err
 }
 
-// Uses visits each time that an entry was stored or needed, with the journal that says so.
-func (h *History) Uses(visit func(ref entry.Ref, at time.Time, in File)) error {
+// Uses visits each time that an entry was stored or needed.
+func (h *History) Uses(visit func(ref entry.Ref, at time.Time)) error {
 	return h.eachFile(func(file File) error {
 		return journal.ReadFile(file.Path, func(event journal.Event) {
 			if ref, err := event.Ref(); err == nil && event.Kind != journal.SetAside {
-				visit(ref, event.Time, file)
+				visit(ref, event.Time)
 			}
 		})
 	})

@@ -4,6 +4,7 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 	"sync"
@@ -48,9 +49,13 @@ type Inventory struct {
 func Take(dir *store.Dir, progress *ui.Progress) (*Inventory, error) {
 	v := &Inventory{Store: dir, Progress: progress}
 	progress.Stage("listing entries", 0)
+	seen := map[entry.Ref]bool{} // an entry that is being moved can show twice
 	err := dir.Walk(func(item store.Item) error {
-		v.Items = append(v.Items, Item{item.Object, item.Size, item.Modified})
-		progress.Add(1)
+		if !seen[item.Ref] {
+			seen[item.Ref] = true
+			v.Items = append(v.Items, Item{item.Object, item.Size, item.Modified})
+			progress.Add(1)
+		}
 		return nil
 	})
 	if err != nil {
@@ -67,13 +72,18 @@ func (v *Inventory) Total() (total Total) {
 	return total
 }
 
+// Keep drops the items for which keep is false.
+func (v *Inventory) Keep(keep func(Item) bool) {
+	v.Items = slices.DeleteFunc(v.Items, func(item Item) bool { return !keep(item) })
+}
+
 // AddUses takes each item's last use from the journals. Access times would not do: most clusters keep none.
 func (v *Inventory) AddUses(journals *history.History) error {
 	used := make(map[entry.Ref]time.Time, len(v.Items))
 	for _, item := range v.Items {
 		used[item.Ref] = time.Time{}
 	}
-	err := journals.Uses(func(ref entry.Ref, at time.Time, _ history.File) {
+	err := journals.Uses(func(ref entry.Ref, at time.Time) {
 		if last, stored := used[ref]; stored && at.After(last) {
 			used[ref] = at
 		}
@@ -90,22 +100,34 @@ func (v *Inventory) AddUses(journals *history.History) error {
 type Description struct {
 	entry.Meta
 	Cost time.Duration
-	Err  error // why there is none
+	Err  error // why there is none; the runtime is then Unreadable
 }
+
+// Unreadable stands in for the runtime of an entry whose front cannot be read.
+const Unreadable = "unreadable"
 
 // Describe opens every item, and keeps those for which keep is true. Calls of keep come one at a time, in any order.
 func (v *Inventory) Describe(keep func(Item, Description) bool) {
-	sift(v, "reading entries", v.describe, keep)
+	sift(v, "reading entries", func(item Item) (found Description, _ error) {
+		found.Err = v.read(item, func(r io.Reader, size int64) error {
+			header, meta, err := entry.Peek(r, size)
+			found.Meta, found.Cost = meta, header.Cost
+			return err
+		})
+		if found.Err != nil {
+			found.Runtime = Unreadable
+		}
+		return found, found.Err
+	}, keep)
 }
 
-func (v *Inventory) describe(item Item) (Description, error) {
+func (v *Inventory) read(item Item, use func(r io.Reader, size int64) error) error {
 	r, size, err := v.Store.Open(item.Object)
 	if err != nil {
-		return Description{Err: err}, err
+		return err
 	}
 	defer r.Close()
-	header, meta, err := entry.Peek(r, size)
-	return Description{meta, header.Cost, err}, err
+	return use(r, size)
 }
 
 // sift reads several items at once. Those that have gone since the listing are dropped unseen.
@@ -136,21 +158,9 @@ func sift[T any](v *Inventory, stage string, read func(Item) (T, error), keep fu
 	v.Items = left
 }
 
-// SpareNewer drops the items that a later jitonce wrote, and counts them.
-func (v *Inventory) SpareNewer() (spared int) {
-	v.Describe(func(_ Item, found Description) bool {
-		newer := errors.Is(found.Err, entry.ErrNewer)
-		if newer {
-			spared++
-		}
-		return !newer
-	})
-	return spared
-}
-
 // Remove deletes the items from the store.
 func (v *Inventory) Remove() error {
-	const batch = 4096
+	const batch = 1 << 14
 	v.Progress.Stage("removing entries", len(v.Items))
 	for items := range slices.Chunk(v.Items, batch) {
 		objects := make([]store.Object, len(items))

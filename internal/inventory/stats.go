@@ -1,8 +1,6 @@
 package inventory
 
 import (
-	"cmp"
-
 	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 )
@@ -24,7 +22,7 @@ func (v *Inventory) NewStats() *Stats {
 	s := &Stats{Runtimes: map[string]*Usage{}}
 	v.Describe(func(item Item, found Description) bool {
 		runtime, wrapper := history.Owner(found.Runtime)
-		for _, usage := range s.usages(cmp.Or(runtime, Unreadable)) {
+		for _, usage := range s.usages(runtime) {
 			if usage.Bytes += item.Size; !wrapper {
 				usage.Entries++
 			}
@@ -33,9 +31,6 @@ func (v *Inventory) NewStats() *Stats {
 	})
 	return s
 }
-
-// Unreadable stands in for the runtime of an entry that has no Description.
-const Unreadable = "unreadable"
 
 // Count adds an event.
 func (s *Stats) Count(event journal.Event) {

@@ -63,6 +63,9 @@ type Event struct {
 // Ref names the entry that the event loaded or stored.
 func (e Event) Ref() (entry.Ref, error) { return entry.ParseRef(e.Key + "." + e.Entry) }
 
+// LineSize is about what a hit adds to a journal.
+const LineSize = 400
+
 const suffix = ".jsonl"
 
 // OnNode holds the journals that could not, or must not, be written to a store.

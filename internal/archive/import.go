@@ -1,0 +1,83 @@
+package archive
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/ui"
+)
+
+// Imported is what Import added.
+type Imported struct {
+	inventory.Total
+	Present  int `json:"present"`   // entries that the store had already
+	SetAside int `json:"set_aside"` // entries that it knows to be bad
+}
+
+// Import adds an archive's entries, of at most maxSize in all, to the store that has was taken from.
+// It reads the archive twice, so that one that is refused adds nothing. A pipe's copy and large entries go in spoolDir.
+func Import(r io.ReadSeeker, has *inventory.Inventory, maxSize int64, spoolDir string) (done Imported, err error) {
+	var firstPass io.Reader = r
+	begin, err := r.Seek(0, io.SeekCurrent)
+	if err != nil {
+		spool, err := os.CreateTemp(spoolDir, "spool-")
+		if err != nil {
+			return done, err
+		}
+		defer spool.Close()
+		_ = os.Remove(spool.Name())
+		firstPass, r, begin = io.TeeReader(r, spool), spool, 0
+	}
+	count, err := check(firstPass, maxSize, has.Progress)
+	if err == nil {
+		_, err = r.Seek(begin, io.SeekStart)
+	}
+	if err != nil {
+		return done, err
+	}
+	marks, err := has.Store.Marks(true)
+	if err != nil {
+		return done, fmt.Errorf("the store cannot be written: %w", err)
+	}
+	present := make(map[entry.Ref]bool, len(has.Items))
+	for _, item := range has.Items {
+		present[item.Ref] = true
+	}
+	has.Progress.Stage("importing entries", count)
+	err = read(r, maxSize, func(ref entry.Ref, size int64, content io.Reader) error {
+		has.Progress.Add(1)
+		switch {
+		case marks.Aside[ref]:
+			done.SetAside++
+		case present[ref]:
+			done.Present++
+		default:
+			e, err := entry.Read(content, size, ref, spoolDir)
+			if err != nil {
+				return classify(err)
+			}
+			defer e.Close()
+			if err := has.Store.Put(e); err != nil {
+				return fmt.Errorf("the store cannot be written, after %s: %w", done.Total, err)
+			}
+			present[ref] = true
+			done.Add(size)
+		}
+		return nil
+	})
+	return done, err
+}
+
+func check(r io.Reader, maxSize int64, progress *ui.Progress) (count int, err error) {
+	progress.Stage("checking the archive", 0)
+	err = read(r, maxSize, func(ref entry.Ref, size int64, content io.Reader) error {
+		count++
+		progress.Add(1)
+		_, err := inventory.Check(content, size, ref)
+		return classify(err)
+	})
+	return count, err
+}

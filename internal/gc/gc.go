@@ -1,0 +1,101 @@
+// Package gc keeps a store small. It takes no lock: entries never change, so a job that loses one to it just compiles.
+// It may be killed at any point, and any number may run at once.
+package gc
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/store"
+)
+
+// A lease or temporary file this old belongs to nobody. If it does after all, that costs one compile.
+const leftoverAge = time.Hour
+
+// A Policy says what may stay.
+type Policy struct {
+	MaxSize    int64
+	UsedAfter  time.Time // zero for no limit on age
+	DryRun     bool
+	makingRoom bool // for what jobs will add before anybody looks again
+}
+
+// A Result says what was removed, or in a dry run would be.
+type Result struct {
+	Removed   inventory.Total `json:"removed"`
+	Kept      inventory.Total `json:"kept"`
+	Journals  int             `json:"journals_removed"`
+	Leftovers int             `json:"leftovers_removed"` // dead leases and temporary files
+	Newer     int             `json:"newer"`             // entries that were spared because a later jitonce wrote them
+	DryRun    bool            `json:"dry_run"`
+}
+
+// Collect removes the least recently used entries until the policy holds, and old journals and leftovers.
+func Collect(all *inventory.Inventory, journals *history.History, policy Policy) (Result, error) {
+	old, journalBytes := oldJournals(journals.Files, policy.MaxSize)
+	room := policy.MaxSize - min(journalBytes, policy.MaxSize/10)
+	total := all.Total()
+	if policy.makingRoom && total.Bytes > room-room/20 {
+		room -= room / 10
+	}
+	if total.Bytes > room || !policy.UsedAfter.IsZero() {
+		if err := all.AddUses(journals); err != nil {
+			return Result{}, err
+		}
+	}
+	doomed := choose(all, room, policy.UsedAfter)
+	result := Result{Newer: doomed.Select(inventory.Filter{}, nil), Journals: len(old), DryRun: policy.DryRun}
+	result.Removed = doomed.Total()
+	result.Kept = inventory.Total{Entries: total.Entries - result.Removed.Entries, Bytes: total.Bytes - result.Removed.Bytes}
+
+	var err error
+	if !policy.DryRun {
+		if err = doomed.Remove(); err != nil {
+			return Result{}, err
+		}
+		err = retire(old, all, journals)
+	}
+	var sweepErr error
+	result.Leftovers, sweepErr = sweep(all.Store, policy.DryRun)
+	return result, errors.Join(err, sweepErr)
+}
+
+// choose moves the entries that must go from all to an inventory of their own.
+func choose(all *inventory.Inventory, room int64, usedAfter time.Time) *inventory.Inventory {
+	byUse := slices.Clone(all.Items)
+	slices.SortStableFunc(byUse, func(a, b inventory.Item) int { return a.Used.Compare(b.Used) })
+	excess := all.Total().Bytes - room
+	chosen := map[entry.Ref]bool{}
+	for _, item := range byUse {
+		// An entry that could never fit would otherwise push out all that are older first.
+		if item.Size > room {
+			chosen[item.Ref], excess = true, excess-item.Size
+		}
+	}
+	for _, item := range byUse {
+		if !chosen[item.Ref] && (excess > 0 || item.Used.Before(usedAfter)) {
+			chosen[item.Ref], excess = true, excess-item.Size
+		}
+	}
+	doomed := &inventory.Inventory{Store: all.Store, Items: append(byUse[:0], all.Items...), Progress: all.Progress}
+	doomed.Keep(func(item inventory.Item) bool { return chosen[item.Ref] })
+	all.Keep(func(item inventory.Item) bool { return !chosen[item.Ref] })
+	return doomed
+}
+
+func sweep(dir *store.Dir, dryRun bool) (removed int, err error) {
+	err = dir.Leftovers(func(path string, info fs.FileInfo) error {
+		// A lease's directory goes only if it is empty, so nothing that somebody put there is lost.
+		if time.Since(info.ModTime()) > leftoverAge && (dryRun || os.Remove(path) == nil) {
+			removed++
+		}
+		return nil
+	})
+	return removed, err
+}

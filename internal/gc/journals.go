@@ -1,0 +1,87 @@
+package gc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/journal"
+)
+
+const (
+	maxJournalAge   = 30 * 24 * time.Hour
+	minJournalAge   = time.Hour // its job may still be writing to it
+	maxJournals     = 10_000
+	minJournalBytes = 1 << 20
+	maxJournalBytes = 256 << 20
+)
+
+// oldJournals takes files, newest first, and returns those that should go and the size of the others.
+func oldJournals(files []history.File, maxSize int64) (old []history.File, keptBytes int64) {
+	budget := min(max(maxSize/10, minJournalBytes), maxJournalBytes)
+	for i, file := range files {
+		age := time.Since(file.Modified)
+		if age > maxJournalAge || (age > minJournalAge && (i >= maxJournals || keptBytes+file.Size > budget)) {
+			return files[i:], keptBytes
+		}
+		keptBytes += file.Size
+	}
+	return nil, keptBytes
+}
+
+// retire removes journals, after copying to a new one the last uses that only they know of.
+func retire(old []history.File, kept *inventory.Inventory, journals *history.History) error {
+	if len(old) == 0 {
+		return nil
+	}
+	uses, err := lastUses(old, kept, journals)
+	if err != nil {
+		return err
+	}
+	if len(uses) > 0 {
+		// On a full disk, the room matters more than the order of later evictions.
+		_ = journal.Write(kept.Store, func(yield func(journal.Event) bool) {
+			for ref, at := range uses {
+				if !yield(journal.Event{Kind: journal.Use, Time: at, Key: ref.Key.String(), Entry: ref.ID.String()}) {
+					return
+				}
+			}
+		})
+	}
+	for _, file := range old {
+		if err := os.Remove(file.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot remove a journal: %w", err)
+		}
+	}
+	return nil
+}
+
+func lastUses(old []history.File, kept *inventory.Inventory, journals *history.History) (map[entry.Ref]time.Time, error) {
+	uses := make(map[entry.Ref]time.Time, len(kept.Items))
+	for _, item := range kept.Items {
+		uses[item.Ref] = time.Time{}
+	}
+	going := history.History{Files: old, Progress: journals.Progress}
+	err := going.Uses(func(ref entry.Ref, at time.Time) {
+		if last, stored := uses[ref]; stored && at.After(last) {
+			uses[ref] = at
+		}
+	})
+	staying := history.History{Files: journals.Files[:len(journals.Files)-len(old)], Progress: journals.Progress}
+	err = errors.Join(err, staying.Uses(func(ref entry.Ref, at time.Time) {
+		if !at.Before(uses[ref]) {
+			delete(uses, ref)
+		}
+	}))
+	for ref, at := range uses {
+		if at.IsZero() {
+			delete(uses, ref)
+		}
+	}
+	return uses, err
+}

@@ -1,0 +1,83 @@
+package inventory
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store"
+)
+
+// A Problem is an entry that no job would load.
+type Problem struct {
+	Entry   string `json:"entry"`
+	Runtime string `json:"runtime,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Problem string `json:"problem"`
+	Removed bool   `json:"removed"`
+
+	removable bool // false where the fault may be the medium's, and pass
+}
+
+// Verified is what Verify found.
+type Verified struct {
+	Total
+	Problems []Problem `json:"problems"`
+	Newer    int       `json:"newer"` // entries that a later jitonce wrote
+}
+
+// Verify reads every item in full. With fix, it removes those that are damaged or that a stranger could have changed.
+func (v *Inventory) Verify(fix bool) (Verified, error) {
+	found := Verified{Problems: []Problem{}}
+	type verdict struct {
+		key entry.Key
+		err error
+	}
+	sift(v, "verifying entries", func(item Item) (checked verdict, _ error) {
+		checked.err = v.read(item, func(r io.Reader, size int64) (err error) {
+			checked.key, err = Check(r, size, item.Ref)
+			return err
+		})
+		return checked, checked.err
+	}, func(item Item, checked verdict) bool {
+		found.Add(item.Size)
+		removable := errors.Is(checked.err, entry.ErrDamaged) || errors.Is(checked.err, store.ErrUntrusted)
+		if errors.Is(checked.err, entry.ErrNewer) {
+			found.Newer++
+		} else if checked.err != nil {
+			found.Problems = append(found.Problems, Problem{
+				Entry: item.Ref.String(), Runtime: checked.key.Runtime, Name: checked.key.Name,
+				Problem: checked.err.Error(), removable: removable,
+			})
+		}
+		return removable
+	})
+	slices.SortFunc(found.Problems, func(a, b Problem) int { return strings.Compare(a.Entry, b.Entry) })
+	if !fix {
+		return found, nil
+	}
+	err := v.Remove()
+	for i := range found.Problems {
+		found.Problems[i].Removed = err == nil && found.Problems[i].removable
+	}
+	return found, err
+}
+
+// Check reads an entry of size bytes, which must be whole and be the one that want names.
+// The key, if it could be read, is only good for naming a damaged entry.
+func Check(r io.Reader, size int64, want entry.Ref) (entry.Key, error) {
+	var front bytes.Buffer
+	_, meta, unreadable := entry.Peek(io.TeeReader(r, &front), size)
+	header, err := entry.Verify(io.MultiReader(&front, r), size)
+	switch {
+	case err != nil:
+		return meta.Key, err
+	case header.Ref != want:
+		return meta.Key, fmt.Errorf("%w: it belongs to another key", entry.ErrDamaged)
+	}
+	return meta.Key, unreadable
+}
