@@ -41,12 +41,17 @@ func (c setupCheckup) write(out io.Writer) {
 	fact("launcher", launcher)
 	fact("python", cmp.Or(strings.TrimSpace(c.Python.Path+" "+c.Python.Version), "not found"))
 
-	var rows [][]string
+	var found, others [][]string
 	for _, runtime := range c.Runtimes {
-		rows = append(rows, []string{runtime.Name, cmp.Or(runtime.Version, "-"), runtime.Gets, runtime.Note})
+		row := []string{runtime.Name, cmp.Or(runtime.Version, "-"), runtime.Gets, runtime.Note}
+		if runtime.Version != "" {
+			found = append(found, row)
+		} else {
+			others = append(others, row)
+		}
 	}
 	fmt.Fprintln(out)
-	_ = ui.Table(out, []string{"runtime", "found", "gets", ""}, rows)
+	_ = ui.Table(out, []string{"runtime", "found", "gets", "note"}, append(found, others...))
 
 	fmt.Fprintln(out)
 	for _, finding := range c.Findings {

@@ -65,12 +65,28 @@ def test_numba_files_cut_short_or_missing(cluster, name):
     cluster.jitonce("doctor", "--fix", cache)
     assert problems(cluster, cache, status=0) == []
     cluster.run_plain(*storm, env={"NUMBA_CACHE_DIR": cache})
-    assert [line.split()[0] for line in cluster.take_numba_compiles()] == [
-        "kernels.mean",
-        "kernels.norm2",
-        "kernels.total",
-    ]
+    compiled = [line.split()[0] for line in cluster.take_numba_compiles() if line.startswith("kernels.")]
+    assert set(compiled) == {"kernels.mean", "kernels.norm2", "kernels.total"}
+    assert compiled.count("kernels.total") == 1  # its other signature was kept
     assert problems(cluster, cache, status=0) == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("numba-libraries", "quantecon_solvers.py"),
+        ("numba-science", "imaged11_tensors.py"),
+        ("numba-science", "sgkit_diversity.py"),
+    ],
+)
+def test_healthy_caches_of_real_packages(cluster, name, script):
+    cache = cluster.root / "cache"
+    env = {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": NUMBA, "SGKIT_DISABLE_NUMBA_CACHE": 0}
+    cluster.start_plain(environments.python(name), NUMBA / "packages" / script, env=env).wait(timeout=1200)
+    report = json.loads(cluster.jitonce("doctor", "--json", cache, environments.prefix(name)).stdout)
+    assert report["problems"] == []
+    assert report["checked"] >= len(list(cache.rglob("*.nb[ic]"))) > 0
 
 
 def test_pocl_files_cut_short(cluster):

@@ -100,7 +100,7 @@ def test_healthy_programs_are_left_in_peace(cluster, programs):
 
 def test_only_the_hung_program_is_touched(cluster, programs):
     ignored = cluster.start(programs / "gomp_fork", env={**QUICK, "JITONCE_ON_HANG": "ignore"})
-    reported = cluster.start("sh", "-c", f"echo before >&2; {programs}/gomp_fork 2>/dev/null; true", env=QUICK)
+    reported = cluster.start("sh", "-c", f"echo before >&2; ({programs}/gomp_fork 2>/dev/null); true", env=QUICK)
     wait_until(lambda: "left as it is" in reported.stderr)
     cluster.run(programs / "gomp_fork", env=KILL, status=KILLED)
     assert (ignored.popen.poll(), ignored.stderr) == (None, "")
