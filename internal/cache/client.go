@@ -53,8 +53,8 @@ func (c *Cache) Connect(program Program, voice Voice) *Client {
 	}
 }
 
-// Close hands the client's compiles to others. It returns the hits that the client was still loading.
-func (cl *Client) Close() (loading []*Ticket) {
+// Close hands the client's compiles to others.
+func (cl *Client) Close() {
 	cl.endHeadStart()
 	cl.cache.mutex.Lock()
 	tickets := cl.tickets
@@ -63,12 +63,10 @@ func (cl *Client) Close() (loading []*Ticket) {
 	for _, ticket := range tickets {
 		if ticket.Entry != nil {
 			ticket.Entry.Close()
-			loading = append(loading, ticket)
 		} else {
 			ticket.flight.finish(orphaned)
 		}
 	}
-	return loading
 }
 
 // Bypass records a compile that has no key.

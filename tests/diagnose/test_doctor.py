@@ -45,7 +45,8 @@ def test_what_is_left_alone_and_why(cluster):
 @pytest.mark.parametrize(
     ("env", "status", "text"),
     [
-        ({"CUDA_CACHE_DIR": "/x"}, 0, "CUDA_CACHE_PATH"),
+        ({"CUDA_CACHE_DIR": "/x"}, 0, "does not document"),
+        ({"PYCUDA_CACHE_DIR": "/x"}, 0, "is not used"),
         ({"NUMBA_CACHE_DIR": "/x"}, 0, "is not used"),
         ({"JITONCE_STOER": "/x"}, 0, "JITONCE_STORE"),
         ({"JITONCE_MODE": "fast"}, 1, "not a valid mode"),
@@ -66,7 +67,7 @@ def test_a_store_that_anyone_can_write(cluster):
 
 
 def test_what_jitonce_itself_sets_is_no_finding(cluster):
-    assert "NUMBA_CACHE_DIR" not in cluster.run(cluster.binary, "doctor").stdout
+    assert "is not used" not in cluster.run(cluster.binary, "doctor", env={"PYTHONPATH": "/a:/b"}).stdout
 
 
 def first_hang(cluster, process):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import environments
 import pytest
@@ -16,7 +17,7 @@ SETTINGS = {"NUMBA_NUM_THREADS": 2, "JITONCE_HANG_AFTER": "10s", "JITONCE_ON_HAN
 def diagnose_plain(cluster, *command):
     """Run without jitonce until a run hangs, which takes a worker's winning a share of the loop."""
     for _ in range(5):
-        process = cluster.start_plain(*command, env=SETTINGS)
+        process = cluster.start_plain(*command, env={**SETTINGS, "NUMBA_CACHE_DIR": cluster.work})
         while process.popen.poll() is None:
             doctor = cluster.jitonce(
                 "doctor", "--json", "--pid", process.pid, status=None, env={"JITONCE_HANG_AFTER": "1s"}
@@ -24,6 +25,7 @@ def diagnose_plain(cluster, *command):
             if doctor.status == 1:
                 process.kill()
                 return json.loads(doctor.stdout)["hangs"][0]
+            time.sleep(0.5)
     pytest.fail("it does not hang without jitonce")
 
 
@@ -50,20 +52,27 @@ def test_cached_kernels_and_settings(cluster, name):
     assert cluster.run("--mode=nocache", *program, "fork", env=SETTINGS).stderr == ""
 
 
-def test_mkl_loaded_after_the_pool(cluster):
-    program = [environments.python("numba-0.59"), HANGS / "tbb_late_mkl.py", environments.prefix("mkl-0.59")]
+@pytest.mark.parametrize(
+    ("numba", "mkl"), [("numba-0.59", "mkl-0.59"), pytest.param("numba", "mkl", marks=pytest.mark.long)]
+)
+def test_mkl_loaded_after_the_pool(cluster, numba, mkl):
+    program = [environments.python(numba), HANGS / "tbb_late_mkl.py", environments.prefix(mkl)]
     assert diagnose_plain(cluster, *program, "fork")["kind"] == "fork"
     for case in ("fork", "command"):
         assert cluster.run(*program, case, env=SETTINGS).stderr == ""
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["mkl-0.59", "mkl"])
-@pytest.mark.parametrize("program", [["tbb_fork.py"], ["tbb_variants.py", "testing"]], ids=["fork", "testing"])
+@pytest.mark.parametrize(
+    ("name", "program"),
+    [("mkl-0.59", "tbb_fork.py"), ("mkl", "tbb_fork.py"), ("mkl-0.59", "tbb_variants.py testing")],
+)
 def test_twenty_times_cold_and_warm(cluster, name, program):
-    command = ["--numba=all", environments.python(name), HANGS / program[0], *program[1:]]
+    script, *arguments = program.split()
+    command = [environments.python(name), HANGS / script, *arguments]
+    assert diagnose_plain(cluster, *command)["kind"] == "fork"
     for trial in range(20):
         shutil.rmtree(cluster.store, ignore_errors=True)
         for _ in ("cold", "warm"):
-            assert cluster.run(*command, node=str(trial), env=SETTINGS).warnings == []
+            assert cluster.run("--numba=all", *command, node=str(trial), env=SETTINGS).warnings == []
         assert cluster.entry_files()

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,11 +69,6 @@ func (r *Report) checkRuntimes(ctx context.Context, settings config.Settings) {
 			row.Gets, row.Note = string(runtimes.LeftAlone), "by your settings"
 		}
 		r.Runtimes = append(r.Runtimes, row)
-	}
-	for _, choice := range settings.Runtimes {
-		if !slices.ContainsFunc(all, func(known runtimes.Runtime) bool { return known.Name == choice[1:] }) {
-			r.find(Problem, "use a name from the table of runtimes", "JITONCE_RUNTIMES names %q, which is not a runtime", choice[1:])
-		}
 	}
 }
 

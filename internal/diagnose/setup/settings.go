@@ -1,6 +1,8 @@
 package setup
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -40,7 +42,28 @@ func (r *Report) checkSettings(settings config.Settings) {
 	}
 }
 
-// A variable is one of a runtime's own that does harm, or nothing, under jitonce.
+// checkLaunch plans a run, to learn what it would warn of and which of the user's variables it would replace.
+func (r *Report) checkLaunch(values config.Values) {
+	plan, err := launch.Prepare(values, nil)
+	if err != nil {
+		r.find(Problem, refusesToStart, "%v", err)
+		return
+	}
+	for _, warning := range plan.Warnings {
+		text, fix, _ := strings.Cut(warning, "; ")
+		r.find(Note, cmp.Or(fix, "none is needed; the program still runs"), "%s", text)
+	}
+	user := launch.NewEnvironment(os.Environ())
+	for _, name := range slices.Sorted(maps.Keys(plan.Env.Changes())) {
+		value := user.Get(name)
+		kept := slices.Contains(strings.Split(plan.Env.Get(name), ":"), strings.Split(value, ":")[0])
+		if value != "" && !kept && !strings.HasPrefix(name, "JITONCE_") {
+			r.find(Note, "unset it, unless programs also run without jitonce", "%s=%s is not used under `jitonce run`", name, value)
+		}
+	}
+}
+
+// A variable is one of a runtime's own that does harm under jitonce.
 type variable struct {
 	name, runtime string
 	values        []string // those that matter; any if there are none
@@ -49,17 +72,13 @@ type variable struct {
 }
 
 func variables() []variable {
-	const unused = "is not used under `jitonce run`, and is unsafe to share between processes without it"
 	const off = "turns off a cache that jitonce would share"
 	on := []string{"1", "true", "True"}
 	return []variable{
-		{name: "NUMBA_CACHE_DIR", runtime: "numba", effect: unused, fix: "unset it; JITONCE_STORE says where kernels are kept"},
-		{name: "POCL_CACHE_DIR", runtime: "pocl", effect: unused, fix: "unset it; JITONCE_STORE says where kernels are kept"},
 		{name: "POCL_KERNEL_CACHE", runtime: "pocl", values: []string{"0"}, effect: off},
 		{name: "LOOPY_NO_CACHE", runtime: "loopy", values: on, effect: off},
 		{name: "SGKIT_DISABLE_NUMBA_CACHE", runtime: "numba", values: on, effect: off, fix: "set it to 0"},
 		{name: "CUDA_CACHE_DISABLE", runtime: "cuda", values: on, effect: "makes the CUDA driver compile in every process"},
-		{name: "CUDA_CACHE_DIR", effect: "does nothing: the CUDA driver reads CUDA_CACHE_PATH, which jitonce sets"},
 		{name: "NUMBA_THREADING_LAYER", values: []string{"omp"}, effect: "kills a forked child that runs a parallel function", fix: "use tbb"},
 		{name: "NUMBA_THREADING_LAYER", values: []string{"workqueue"}, effect: "aborts when two threads run parallel functions", fix: "use tbb"},
 		{name: "KMP_INIT_AT_FORK", runtime: "tbb", effect: "changes OpenMP in forked children, and is not needed against the TBB fork hang"},

@@ -37,11 +37,13 @@ type Report struct {
 	Findings   []Finding   `json:"findings"`
 }
 
-// Check takes the outcome of loading the settings, good or bad. It creates nothing but the scratch directory.
+const refusesToStart = "correct it; until then `jitonce run` refuses to start"
+
+// Check takes the outcome of loading the settings, good or bad. It installs the hooks, as a run would, but makes no store.
 func Check(ctx context.Context, values config.Values, ignored []string, invalid error) Report {
 	r := Report{Flavour: host.Flavour(), Labels: host.CurrentLabels(""), ReadStores: []Place{}, Findings: []Finding{}}
 	if invalid != nil {
-		r.find(Problem, "correct it; until then `jitonce run` refuses to start", "%v", invalid)
+		r.find(Problem, refusesToStart, "%v", invalid)
 	}
 	if values == nil {
 		values = config.Defaults()
@@ -54,6 +56,7 @@ func Check(ctx context.Context, values config.Values, ignored []string, invalid 
 	r.checkScratch(settings)
 	r.checkRuntimes(ctx, settings)
 	r.checkSettings(settings)
+	r.checkLaunch(values)
 	r.checkVariables(settings)
 	return r
 }
