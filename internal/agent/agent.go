@@ -11,6 +11,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
+	"github.com/jitonce/jitonce/internal/pocl"
 )
 
 const (
@@ -25,6 +26,8 @@ type Agent struct {
 	cache   *cache.Cache
 	scratch string
 	socket  string
+
+	poclThreads pocl.Threads
 
 	mutex     sync.Mutex
 	busy      int

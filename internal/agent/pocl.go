@@ -7,7 +7,6 @@ import (
 	"io"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/cache"
@@ -17,10 +16,10 @@ import (
 )
 
 const (
-	// poclHold bounds the wait for a compile that fails without a trace while its process stays busy.
+	// poclHold bounds the wait for a compile that fails without a trace, on a thread that then goes on working.
 	poclHold      = 2 * time.Minute
 	poclGlance    = 100 * time.Millisecond
-	poclRestLimit = 15 // glances
+	poclRestLimit = 10 // glances
 )
 
 func init() {
@@ -36,8 +35,6 @@ type poclCompile struct {
 	// stop ends the watch for failure. It is false if the watch has settled the ticket.
 	stop func() bool
 }
-
-var poclCompiles sync.Map // by session
 
 var stillCompiling = wire.Frame{Verb: "ok", Fields: wire.Fields{"compiling": "yes"}}
 
@@ -59,30 +56,37 @@ func (s *session) poclStart(wire.Frame) (wire.Frame, error) {
 func (s *session) poclAccess(request wire.Frame) (wire.Frame, error) {
 	path := request.Fields["path"]
 	file, isResult := pocl.Recognise(path)
-	if current := s.currentPoclCompile(); current != nil {
+	if current := s.pocl; current != nil {
 		switch {
 		case path == filepath.Dir(current.file.Path): // only the unpacking of a binary does this
 			current.file.MarkUnpacked()
-			s.dropPoclCompile(current)
+			s.dropPoclCompile()
 			// PoCL before 4.0 looks for the file once more, and that is no new miss.
-			poclCompiles.Store(s, &poclCompile{file: current.file, stop: func() bool { return false }})
+			s.pocl = &poclCompile{file: current.file, stop: func() bool { return false }}
 			return stillCompiling, nil
 		case path == current.file.Path || !isResult || file.IsStepTo(current.file):
 			return stillCompiling, nil
 		}
-		s.dropPoclCompile(current)
+		s.dropPoclCompile()
 	}
 	if !isResult || file.Exists() {
 		return done, nil
 	}
-	ticket := s.client.Get(s.ctx, cache.Request{Key: file.Key(request.Fields), Hold: poclHold, NoLease: !file.CanBeCompiled()})
+	id, _ := strconv.Atoi(request.Fields["thread"])
+	thread := pocl.Thread{PID: s.program.PID, ID: id}
+	wanted := cache.Request{Key: file.Key(request.Fields), Hold: poclHold, NoLease: !file.CanBeCompiled()}
+	if !file.IsBitcode() && thread.ID != thread.PID {
+		wanted.Hold = 0 // a kernel can take many minutes, and PoCL's workers rest when they have failed
+	}
+	// This thread waits with PoCL's compiler locked. Whoever it waits for never waits in turn.
+	s.agent.poclThreads.SetAtWork(thread, file.IsBitcode())
+	ticket := s.client.Get(s.ctx, wanted)
+	s.agent.poclThreads.SetAtWork(thread, false)
 	if s.unpackForPocl(ticket, file) {
 		return done, nil
 	}
-	thread, _ := strconv.Atoi(request.Fields["thread"])
-	compile := &poclCompile{file: file, ticket: ticket}
-	compile.watch(s.ctx, pocl.Thread{PID: s.program.PID, ID: thread})
-	poclCompiles.Store(s, compile)
+	s.pocl = &poclCompile{file: file, ticket: ticket}
+	s.pocl.watch(s.ctx, thread, &s.agent.poclThreads)
 	return stillCompiling, nil
 }
 
@@ -109,14 +113,14 @@ func (s *session) unpackForPocl(ticket *cache.Ticket, file pocl.File) bool {
 }
 
 func (s *session) poclRename(request wire.Frame) (wire.Frame, error) {
-	current := s.currentPoclCompile()
+	current := s.pocl
 	if current == nil {
 		return done, nil
 	}
 	if current.file.Path != request.Fields["path"] {
 		return stillCompiling, nil
 	}
-	poclCompiles.Store(s, (*poclCompile)(nil))
+	s.pocl = nil
 	ticket := current.ticket
 	if ticket == nil {
 		return done, nil
@@ -135,26 +139,16 @@ func (s *session) poclRename(request wire.Frame) (wire.Frame, error) {
 	return done, ticket.Put(bytes.NewReader(packed), int64(len(packed)), nil)
 }
 
-// currentPoclCompile also arranges, the first time, to forget the session at its end.
-func (s *session) currentPoclCompile() *poclCompile {
-	value, known := poclCompiles.LoadOrStore(s, (*poclCompile)(nil))
-	if !known {
-		context.AfterFunc(s.ctx, func() { poclCompiles.Delete(s) })
+func (s *session) dropPoclCompile() {
+	if s.pocl.stop() {
+		s.pocl.ticket.Skip()
 	}
-	compile, _ := value.(*poclCompile)
-	return compile
-}
-
-func (s *session) dropPoclCompile(compile *poclCompile) {
-	if compile.stop() {
-		compile.ticket.Skip()
-	}
-	poclCompiles.Store(s, (*poclCompile)(nil))
+	s.pocl = nil
 }
 
 // watch releases the peers of a compile that has failed, since PoCL then calls nothing that the shim sees.
-func (c *poclCompile) watch(session context.Context, thread pocl.Thread) {
-	ctx, cancel := context.WithTimeout(session, poclHold)
+func (c *poclCompile) watch(session context.Context, thread pocl.Thread, threads *pocl.Threads) {
+	ctx, cancel := context.WithCancel(session)
 	ended := make(chan struct{})
 	open := true
 	c.stop = func() bool {
@@ -164,13 +158,16 @@ func (c *poclCompile) watch(session context.Context, thread pocl.Thread) {
 	}
 	go func() {
 		defer close(ended)
+		defer threads.SetAtWork(thread, false)
+		isWorking := thread.Watch()
 		for rested := 0; open; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(poclGlance):
 			}
-			if rested++; !thread.IsResting() {
+			threads.SetAtWork(thread, isWorking())
+			if rested++; threads.AnyAtWork(thread.PID) {
 				rested = 0
 			}
 			if c.file.HasFailed() || rested >= poclRestLimit {

@@ -32,6 +32,7 @@ type session struct {
 	tickets    map[string]*cache.Ticket
 	lastTicket int
 	loading    loading
+	pocl       *poclCompile
 
 	connection *net.UnixConn
 	writing    sync.Mutex

@@ -8,7 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/private"
 )
 
 // A build is one real compile. It writes to a directory of its own, so that what it stores is surely its own work,
@@ -17,7 +21,23 @@ type build struct {
 	*command
 	children *children
 	stdin    []byte
+	local    string // the user's choice of scratch space
 	scratch  string
+}
+
+// makeScratch takes a directory as a run does, so that a later sweep removes it if this process is killed.
+func (b *build) makeScratch() (release func(), err error) {
+	node := host.FindScratch(b.local)
+	if node.Path == "" {
+		return nil, errors.New(node.Warning)
+	}
+	b.scratch = private.NewRun(node.Path)
+	held, err := private.Hold(b.scratch)
+	return func() {
+		_ = os.RemoveAll(b.scratch)
+		held.Close()
+		private.Sweep(b.scratch)
+	}, err
 }
 
 // A trace is the preprocessor's account of one source.
@@ -48,7 +68,9 @@ func (b *build) run() (r *result, status int, unfit error) {
 	if b.links {
 		r.stdout = []byte(s.addLibraries(traces[0].report, stdout.String(), b.scratch))
 	}
-	if status != 0 {
+	if status != 0 && b.ranOutOfRoom(stderr.String()) {
+		return nil, 0, errors.New("the scratch directory is full")
+	} else if status != 0 {
 		return r, status, errors.New("the compile failed")
 	}
 	var err error
@@ -61,6 +83,13 @@ func (b *build) run() (r *result, status int, unfit error) {
 	b.review(s, traces)
 	r.inputs = s.inputs
 	return r, 0, s.problem
+}
+
+// ranOutOfRoom tells a failure that is ours from the program's. The message may be in another language.
+func (b *build) ranOutOfRoom(said string) bool {
+	filesystem, err := host.FilesystemOf(b.scratch)
+	return err != nil || filesystem.NoInodes || filesystem.Total > 0 && filesystem.Free < 1<<20 ||
+		strings.Contains(said, "No space left") || strings.Contains(said, "quota exceeded")
 }
 
 func (b *build) arguments(output, depfile string) []string {

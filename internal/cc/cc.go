@@ -5,6 +5,7 @@
 package cc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +16,9 @@ import (
 	"strings"
 
 	"github.com/jitonce/jitonce/internal/client"
+	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/ui"
 )
 
 // Runtime is the name in keys and in JITONCE_RUNTIMES.
@@ -30,26 +32,26 @@ const (
 
 // Run compiles through the cache and returns the compiler's exit status.
 // If handled is false, nothing has been read or written, and the caller should become the compiler.
-func Run(argv []string, connect func() *client.Client) (status int, handled bool) {
+func Run(argv []string, values config.Values) (status int, handled bool) {
 	c, err := parse(argv)
 	if err == nil {
 		err = c.checkFiles()
 	}
 	if err != nil {
 		if len(c.sources) > 0 { // not a query such as --version
-			agent := connect()
+			agent := client.Connect(values, ui.Say)
 			defer agent.Close()
 			agent.Bypass(Runtime, filepath.Base(c.sources[0].path), err.Error())
 		}
 		return 0, false
 	}
-	b := &build{command: c}
+	b := &build{command: c, local: values["local"].Text}
 	if c.readsStdin() {
 		if b.stdin, err = io.ReadAll(os.Stdin); err != nil {
 			return 0, false
 		}
 	}
-	agent := connect()
+	agent := client.Connect(values, ui.Say)
 	defer agent.Close()
 	if status, handled = b.throughCache(agent); handled || !c.readsStdin() {
 		return status, handled
@@ -92,9 +94,6 @@ func (b *build) key() entry.Key {
 	}}
 	if len(b.sources) > 0 && !b.readsStdin() {
 		key.Name = filepath.Base(b.sources[0].path)
-	}
-	if b.native {
-		key.Parts["native CPU"] = host.Flavour() // the agent's may differ, as under an emulator
 	}
 	if b.hasPaths {
 		key.Parts["directory"], _ = os.Getwd()
@@ -162,14 +161,14 @@ func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, ha
 		ticket.Abandon("nothing is stored")
 		return 0, false
 	}
-	var err error
-	if b.scratch, err = os.MkdirTemp("", "jitonce-cc-"); err != nil {
+	b.children = newChildren()
+	defer b.children.close()
+	release, err := b.makeScratch()
+	if err != nil {
 		ticket.Abandon(err.Error())
 		return 0, false
 	}
-	b.children = newChildren()
-	defer b.children.close()
-	defer os.RemoveAll(b.scratch)
+	defer release()
 
 	r, status, unfit := b.run()
 	if unfit == nil && b.digestSources() != key.Parts["source"] {
@@ -179,6 +178,9 @@ func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, ha
 		ticket.Put(r.encode(), nil)
 	} else if !b.children.interrupted() { // else a waiter takes over
 		ticket.Abandon(unfit.Error())
+	}
+	if b.children.interrupted() {
+		return b.children.status(nil), true
 	}
 	if r == nil || status == 0 && b.install(r) != nil {
 		return 0, false
@@ -195,7 +197,7 @@ func (c *command) replay(r *result) {
 // plainly runs the command as it was given, on the source that was already read from stdin.
 func (b *build) plainly(argv []string) int {
 	process := exec.Command(argv[0], argv[1:]...)
-	process.Stdin, process.Stdout, process.Stderr = strings.NewReader(string(b.stdin)), os.Stdout, os.Stderr
+	process.Stdin, process.Stdout, process.Stderr = bytes.NewReader(b.stdin), os.Stdout, os.Stderr
 	running := newChildren()
 	defer running.close()
 	return running.status(running.run(process))

@@ -38,6 +38,8 @@ type command struct {
 	libraries   []string // -l
 	libraryDirs []string // -L
 	toolDirs    []string // -B
+
+	expanded string // by expandFlags
 }
 
 type parser struct {
@@ -45,6 +47,8 @@ type parser struct {
 	language     string
 	stopsAt      string // the extension that -c or -S gives
 	wantsDepfile bool
+	// The last flag was like -Wl,-rpath, whose value comes in the next.
+	linkerAwaitsText bool
 }
 
 // parse returns an error for any command that is not known to be safe to cache, along with what it has read so far.
@@ -116,6 +120,9 @@ func (p *parser) valued(name, value string, words []string) error {
 	}
 	switch name {
 	case "-o":
+		if p.output != "" || len(words) == 1 && !strings.ContainsAny(value, "./") { // such as Intel's -openmp
+			return unknownFlag(words[0])
+		}
 		p.output = value
 		return nil
 	case "-MF":
@@ -173,30 +180,25 @@ func (p *parser) flag(word string) error {
 }
 
 func (p *parser) linkerFlags(words, flags []string) error {
+	awaits := false
 	for i := 0; i < len(flags); i++ {
 		flag := flags[i]
 		switch {
+		case i == 0 && p.linkerAwaitsText:
 		case linkerFlagTakesText(flag):
+			awaits = i == len(flags)-1
 			i++
 		case len(flag) > 2 && strings.HasPrefix(flag, "-L"):
 			p.libraryDirs = append(p.libraryDirs, flag[2:])
 		case len(flag) > 2 && strings.HasPrefix(flag, "-l"):
 			p.libraries = append(p.libraries, flag[2:])
-		case !isHarmlessLinkerFlag(flag) && !p.linkerAwaitsText():
+		case !isHarmlessLinkerFlag(flag):
 			return unknownFlag("the linker's " + flag)
 		}
 	}
+	p.linkerAwaitsText = awaits
 	p.keep(words...)
 	return nil
-}
-
-// linkerAwaitsText reports whether the last word was like -Wl,-rpath, whose value comes in the next.
-func (p *parser) linkerAwaitsText() bool {
-	if len(p.words) == 0 {
-		return false
-	}
-	last := p.words[len(p.words)-1]
-	return linkerFlagTakesText(last[strings.LastIndexByte(last, ',')+1:])
 }
 
 func (p *parser) finish() error {
@@ -206,6 +208,8 @@ func (p *parser) finish() error {
 	switch {
 	case os.Getenv("DEPENDENCIES_OUTPUT") != "" || os.Getenv("SUNPRO_DEPENDENCIES") != "":
 		return errors.New("a variable asks for a dependency file")
+	case p.linkerAwaitsText:
+		return errors.New("a linker flag lacks its value")
 	case len(p.sources)+len(p.objects) == 0:
 		return errors.New("it has no input")
 	case !p.links && (!single || len(p.objects) > 0):

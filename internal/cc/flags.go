@@ -77,12 +77,10 @@ func startsWithAny(word string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }
 
-// shapesCompiles is true of the variables that compilers, linkers and their MPI or Cray wrappers read.
+// shapesCompiles is true of the variables that compilers and linkers read, and of those by which wrappers add linker flags.
 func shapesCompiles(variable string) bool {
 	return oneOf(variable, "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH",
 		"GCC_EXEC_PREFIX", "GCC_COLORS", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LDEMULATION", "GNUTARGET",
 		"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES",
-		"OMPI_CC", "OMPI_CXX", "OMPI_CFLAGS", "OMPI_CXXFLAGS", "OMPI_CPPFLAGS", "OMPI_LDFLAGS", "OMPI_LIBS",
-		"MPICH_CC", "MPICH_CXX", "I_MPI_CC", "I_MPI_CXX", "PE_ENV", "CRAY_CPU_TARGET", "CRAYPE_LINK_TYPE") ||
-		startsWithAny(variable, "NIX_CFLAGS", "NIX_LDFLAGS")
+		"OMPI_LDFLAGS", "OMPI_LIBS", "CRAYPE_LINK_TYPE") || strings.HasPrefix(variable, "NIX_LDFLAGS")
 }

@@ -54,6 +54,7 @@ func (h *headerSearch) read(line []byte) {
 		h.marker(strings.TrimSpace(string(line)))
 	case bytes.HasPrefix(line, []byte("#include")), bytes.HasPrefix(line, []byte("#import")):
 		h.directive(string(line))
+	case bytes.HasPrefix(line, []byte("#define")): // shown under -g3
 	case bytes.Contains(line, []byte(timeMarker)):
 		h.refuse("it uses the date or time")
 	case bytes.Contains(line, []byte(".incbin")), bytes.Contains(line, []byte(".include ")):

@@ -21,6 +21,7 @@ const (
 	binaryFile kind = 'b' // as content, but the size and time stand in for the bytes of a large file
 	program    kind = 'x' // what a name means on PATH, as binaryFile
 	sourceName kind = 'n' // the path of a source, where the output quotes it
+	expansion  kind = 'e' // what the compiler makes of its flags
 )
 
 const (
@@ -61,6 +62,9 @@ func (c *command) observe(known input) (input, time.Time) {
 		if known.source > 0 && known.source <= len(c.sources) {
 			now.state = c.sources[known.source-1].path
 		}
+		return now, time.Time{}
+	case expansion:
+		now.state = c.expandFlags()
 		return now, time.Time{}
 	case program:
 		path, _ = exec.LookPath(path)

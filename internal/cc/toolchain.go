@@ -1,8 +1,10 @@
 package cc
 
 import (
+	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -74,6 +76,10 @@ func (s *survey) addToolchain(r report) {
 	for _, name := range slices.Concat([]string{s.compiler}, r.programs, tools) {
 		s.add(program, place{path: name})
 	}
+	// Both answer to more than the command line: the CPU that the compiler sees, or whatever a wrapper reads.
+	if s.native || s.isWrapper(r) {
+		s.add(expansion, place{path: "what the flags expand to"})
+	}
 	for _, directory := range slices.Concat(s.toolDirs, r.toolDirs) {
 		for _, name := range tools {
 			s.add(binaryFile, place{path: directory + "/" + name})
@@ -85,6 +91,38 @@ func (s *survey) addToolchain(r report) {
 	for _, directory := range r.missingDirs {
 		s.add(presence, place{path: directory})
 	}
+}
+
+func (c *command) isWrapper(r report) bool {
+	named, _ := exec.LookPath(c.compiler)
+	return !slices.ContainsFunc(r.programs, func(name string) bool {
+		path, _ := exec.LookPath(name)
+		return sameFile(named, path)
+	})
+}
+
+// expandFlags digests the command that the driver would give to its front end, in which -march=native is resolved.
+func (c *command) expandFlags() string {
+	if c.expanded == "" {
+		said, err := exec.Command(c.compiler, append(slices.Clone(c.compile), "-E", "-###", "-x", "c", os.DevNull)...).CombinedOutput()
+		c.expanded = digest(fmt.Appendln(nil, frontEndWords(string(said)), err))
+	}
+	return c.expanded
+}
+
+// frontEndWords leaves out the working directory, and the cache sizes that differ between the cores of one CPU.
+func frontEndWords(said string) (words []string) {
+	for line := range strings.Lines(said) {
+		if strings.HasPrefix(line, " ") {
+			words = append(words, strings.Split(strings.TrimSpace(line), " ")...)
+		}
+	}
+	inDirectory := false
+	return slices.DeleteFunc(words, func(word string) bool {
+		drop := inDirectory || strings.Contains(word, "-compilation-dir=")
+		inDirectory = drop && !strings.HasSuffix(word, `"`)
+		return drop || startsWithAny(strings.Trim(word, `"`), "l1-cache-", "l2-cache-")
+	})
 }
 
 // addLibraries reads the list of files that the linker printed under -t, and returns the lines that are not part of it.

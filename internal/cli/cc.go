@@ -9,10 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jitonce/jitonce/internal/cc"
-	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/launch"
-	"github.com/jitonce/jitonce/internal/ui"
 )
 
 func init() { commands = append(commands, newCCCommand) }
@@ -43,7 +41,7 @@ func compile(command *cobra.Command, argv []string) error {
 		return err
 	}
 	if s := values.Settings(); s.Mode != config.Bypass && s.Mode != config.NoCache && !s.LeavesAlone(cc.Runtime) {
-		if status, handled := cc.Run(argv, func() *client.Client { return client.Connect(values, ui.Say) }); handled {
+		if status, handled := cc.Run(argv, values); handled {
 			return exit{status, nil}
 		}
 	}

@@ -59,8 +59,12 @@ func isHash(first, rest string) bool {
 func (f File) Key(variables map[string]string) entry.Key {
 	hash := strings.Replace(f.program[len(f.program)-40:], "/", "", 1)
 	key := entry.Key{Runtime: "pocl", Name: f.within, Parts: map[string]string{"program": hash, "file": f.within}}
-	if f.within == bitcodeName {
+	if f.IsBitcode() {
 		key.Name = hash[:8] + "/" + bitcodeName
+	}
+	if strings.HasSuffix(f.within, ".ptx") { // PoCL writes the newest dialect that the driver reads
+		version, _ := os.ReadFile("/sys/module/nvidia/version")
+		key.Parts["driver"] = string(bytes.TrimSpace(version))
 	}
 	for name, value := range variables {
 		if shapesCode(name) {
@@ -85,6 +89,9 @@ func shapesCode(variable string) bool {
 	}, func(harmless string) bool { return strings.HasPrefix(name, harmless) })
 }
 
+// IsBitcode is true of a program's first result, from which its kernels are made.
+func (f File) IsBitcode() bool { return f.within == bitcodeName }
+
 // Exists reports whether the file is in place.
 func (f File) Exists() bool { return exists(f.Path) }
 
@@ -100,7 +107,7 @@ func (f File) isUnpacked() bool { return exists(filepath.Join(f.program, unpacke
 
 // CanBeCompiled is false for the kernels of a binary without bitcode, whose misses no compile follows.
 func (f File) CanBeCompiled() bool {
-	return f.within == bitcodeName || exists(filepath.Join(f.program, bitcodeName))
+	return f.IsBitcode() || exists(filepath.Join(f.program, bitcodeName))
 }
 
 // HasFailed reads the build log, in which errors come first.
@@ -110,7 +117,7 @@ func (f File) HasFailed() bool {
 }
 
 func (f File) log() []byte {
-	if f.within != bitcodeName {
+	if !f.IsBitcode() {
 		return nil
 	}
 	log, _ := os.ReadFile(filepath.Join(f.program, logName))

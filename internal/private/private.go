@@ -39,6 +39,11 @@ func Lasting(scratch, name string) string {
 	return filepath.Join(scratch, "lasting", host.Flavour(), name)
 }
 
+// IsLasting is true of what Lasting returns, on any node.
+func IsLasting(path string) bool {
+	return filepath.IsAbs(path) && filepath.Base(filepath.Dir(filepath.Dir(path))) == "lasting"
+}
+
 // Hold makes a run's directory, and keeps every sweep away from it until the result is closed.
 func Hold(runDir string) (*os.File, error) {
 	for {

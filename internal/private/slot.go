@@ -17,27 +17,42 @@ import (
 
 const maxSlots = 4096
 
-// ClaimSlot returns the first numbered directory under parent that no living run has, and gives it to this process's run.
-// A lock cannot say who has one, since the program must inherit no descriptor.
+// A slot is a lasting directory with one user at a time. Files beside it say who that is:
+// a lock cannot, since the program must inherit no descriptor.
+const (
+	runRecord     = ".run"
+	processRecord = ".process"
+)
+
+// ClaimSlot returns the first slot under parent that no living run has, and gives it to this process's run.
 func ClaimSlot(parent, runDir string) (string, error) {
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
+	return claimFirst(parent, "", runRecord, owner{os.Getpid(), host.PIDSpace(), runDir})
+}
+
+// NarrowSlot gives a process the slot that it inherited, or one beside it if a relative is using that.
+func NarrowSlot(inherited string, pid int) (string, error) {
+	process := owner{pid, host.PIDSpace(), ""}
+	if claimed, err := claim(inherited, processRecord, process); claimed || err != nil {
+		return inherited, err
 	}
+	return claimFirst(filepath.Dir(inherited), "extra-", processRecord, process)
+}
+
+func claimFirst(parent, prefix, record string, by owner) (string, error) {
 	for number := range maxSlots {
-		slot := filepath.Join(parent, strconv.Itoa(number))
-		claimed, err := claim(slot+".owner", runDir)
-		if err != nil {
-			return "", err
-		}
-		if claimed {
-			return slot, os.MkdirAll(slot, 0o700)
+		slot := filepath.Join(parent, prefix+strconv.Itoa(number))
+		if claimed, err := claim(slot, record, by); claimed || err != nil {
+			return slot, err
 		}
 	}
 	return "", errors.New("every slot is taken")
 }
 
-func claim(record, runDir string) (bool, error) {
-	file, err := os.OpenFile(record, os.O_CREATE|os.O_RDWR, 0o600)
+func claim(slot, record string, by owner) (bool, error) {
+	if err := os.MkdirAll(slot, 0o700); err != nil {
+		return false, err
+	}
+	file, err := os.OpenFile(slot+record, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return false, err
 	}
@@ -47,14 +62,15 @@ func claim(record, runDir string) (bool, error) {
 	}
 	text, _ := io.ReadAll(file)
 	var was owner
-	if _, err := fmt.Sscanf(string(text), "%d %s %q", &was.pid, &was.pidSpace, &was.runDir); err == nil && was.lives() {
+	if _, err := fmt.Sscanf(string(text), "%d %s %q", &was.pid, &was.pidSpace, &was.runDir); err == nil && was != by && was.lives() {
 		return false, nil
 	}
 	// What is left of a longer record is never read.
-	_, err = file.WriteAt(fmt.Appendf(nil, "%d %s %q\n", os.Getpid(), host.PIDSpace(), runDir), 0)
+	_, err = file.WriteAt(fmt.Appendf(nil, "%d %s %q\n", by.pid, by.pidSpace, by.runDir), 0)
 	return err == nil, err
 }
 
+// An owner is a run, or without a runDir one process.
 type owner struct {
 	pid              int
 	pidSpace, runDir string
@@ -64,6 +80,9 @@ func (o owner) lives() bool {
 	visible := o.pidSpace == host.PIDSpace()
 	if visible && unix.Kill(o.pid, 0) == nil {
 		return true
+	}
+	if o.runDir == "" {
+		return false
 	}
 	// An agent makes a run's directory soon after its start, and a sweep removes it after its last process.
 	started, _ := Started(o.runDir)

@@ -10,7 +10,25 @@ import (
 )
 
 func init() {
-	register(Runtime{Name: "cuda", Gets: Isolation, Note: "the driver's cache has no known format", Prepare: prepareCUDA})
+	hooks := map[string]string{}
+	for _, module := range []string{"cuda.bindings", "cupy", "jax", "numba.cuda", "pycuda", "tensorflow", "torch", "warp"} {
+		hooks[module] = "cuda"
+	}
+	register(Runtime{Name: "cuda", Gets: Isolation, Note: "the driver's cache has no known format", Hooks: hooks, Prepare: prepareCUDA})
+}
+
+// CUDADirectory returns a process's own cache, given its CUDA_CACHE_PATH: the children of one launcher inherit the same.
+// It is empty if the program has chosen that path itself.
+func CUDADirectory(inherited string, pid int) string {
+	parent := filepath.Dir(inherited)
+	if filepath.Base(parent) != "cuda" || !private.IsLasting(parent) {
+		return ""
+	}
+	slot, err := private.NarrowSlot(inherited, pid)
+	if err != nil {
+		return ""
+	}
+	return slot
 }
 
 // prepareCUDA looks for no GPU: the environment may be copied to a node that has one.

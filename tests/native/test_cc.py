@@ -1,10 +1,13 @@
 import ctypes
 import os
+import platform
 import shutil
 import subprocess
+import time
 
 import environments
 import pytest
+from harness import wait_until
 
 SHARED = ["-O2", "-march=native", "-fPIC", "-shared"]
 KERNEL = '#include <stdio.h>\n#include "n.h"\nint k(void) { return N; }\n'
@@ -15,6 +18,7 @@ class Compiler:
 
     def __init__(self, cluster, real):
         self.cluster, self.path, self._log = cluster, cluster.root / "compiler", cluster.root / "calls"
+        self.real = real
         self.become(real)
         self._loaded = 0
 
@@ -185,8 +189,46 @@ def test_what_is_not_understood_passes_through(cluster, gcc):
     assert "no-such-cc" in cluster.jitonce("cc", "no-such-cc", "-c", "k.c", status=127).stderr
 
 
-def test_a_hit_starts_no_compiler(cluster, gcc):
+def test_native_means_the_cpu_that_the_compiler_sees(gcc):
+    environments.debian("cluster")
+    if platform.machine() != "x86_64":
+        pytest.skip("the emulated CPUs are x86-64")
+    gcc.become(f"qemu-x86_64 {shutil.which('gcc')}")
+    gcc.write("k.c", "#ifdef __SSE4_2__\nint k() { return 1; }\n#else\nint k() { return 0; }\n#endif")
+    for cpu, value, compiles in (("Nehalem", 1, 1), ("Penryn", 0, 1), ("Nehalem", 1, 0), ("Penryn", 0, 0)):
+        assert gcc.call("k.c", env={"QEMU_CPU": cpu}) == (value, compiles)
+
+
+def test_flags_that_a_wrapper_adds_are_seen_from_any_directory(cluster, cc):
+    cc.become(f"{cc.real} -DN=$NUMBER")
+    source = cc.write("k.c", "int k(void) { return N; }")
+    for value, compiles, directory in ((1, 1, "a b"), (2, 1, "a b"), (1, 0, "c")):
+        (cluster.work / directory).mkdir(exist_ok=True)
+        options = {"env": {"NUMBER": value}, "cwd": cluster.work / directory}
+        cc.run("-fPIC", "-shared", source, "-o", f"{value}.so", **options)
+        assert (ctypes.CDLL(options["cwd"] / f"{value}.so").k(), cc.take_count()) == (value, compiles)
+
+
+def test_a_hit_only_asks_the_compiler_about_its_flags(cluster, gcc):
     gcc.write("k.c", "int k(void) { return 1; }")
-    gcc.path.write_text(f'#!/bin/sh\necho >>{cluster.root}/calls\nexec {shutil.which("gcc")} "$@"\n')
+    gcc.path.write_text(f'#!/bin/sh\ncase "$*" in *-###*) ;; *) echo >>{cluster.root}/calls;; esac\nexec gcc "$@"\n')
     assert gcc.call("k.c")[1] > 0
     assert gcc.call("k.c", node="b") == (1, 0)
+
+
+def test_a_waiter_takes_over_from_a_killed_compile_and_its_directory_goes(cluster, gcc):
+    gcc.write("k.c", "int k(void) { return 1; }")
+    gcc.become("sh stall.sh")
+    gcc.write("stall.sh", '[ "$STALL" ] && touch stalled && sleep 600\nexec gcc "$@"')
+    leader = gcc.start("-c", "k.c", env={"STALL": 1})
+    wait_until((cluster.work / "stalled").exists)
+    follower = gcc.start("-c", "k.c")
+    leader.kill()
+    assert follower.wait().stderr == ""
+    assert (cluster.work / "k.o").exists()
+
+    def is_swept_by_a_later_compile():
+        gcc.run("-c", "k.c", f"-DAT={time.time()}")
+        return not list(cluster.local("a").glob("*/private/*"))
+
+    wait_until(is_swept_by_a_later_compile)

@@ -1,8 +1,11 @@
 import os
+import platform
+import re
 import shutil
+import signal
 import subprocess
-import time
 
+import environments
 import pytest
 from harness import wait_until
 
@@ -28,14 +31,24 @@ def test_children_of_one_launcher_share_compiles_but_no_directory(cluster, debia
     assert not list(cluster.work.iterdir())
 
 
+def waits(process):
+    return [float(seconds) for seconds in re.findall(r"after a wait of ([\d.]+) s", process.stderr)]
+
+
 @pytest.mark.parametrize("source", ["kernel void k() { nonsense; }", "void f(void); kernel void k() { f(); }"])
 def test_a_failed_build_holds_no_peer_up(cluster, pocl, source):
     failed = cluster.start(pocl.program, source, "stay", env=pocl.env)
     wait_until(lambda: failed.stdout or failed.popen.poll() is not None)
-    started = time.monotonic()
-    peer = cluster.run(pocl.program, source, node="b", env=pocl.env, status=None)
-    assert time.monotonic() - started < 60  # half of the lease
+    peer = cluster.run("-v", pocl.program, source, node="b", env=pocl.env, status=None)
+    assert sum(waits(peer)) < 10  # an unseen failure would cost two minutes
     assert peer.stdout.split()[:1] == failed.stdout.split()[:1] != ["0"]
+
+
+def test_ranks_that_all_fail_are_refused_while_they_live(cluster, pocl):
+    ranks = [cluster.start(pocl.storm, "broken", node=node, env=pocl.env) for node in "aab"]
+    wait_until(lambda: all(rank.stdout == "build refused\n" for rank in ranks))
+    assert [rank.popen.poll() for rank in ranks] == [None] * 3
+    assert not cluster.entry_files()
 
 
 def test_damaged_entries_heal(cluster, pocl):
@@ -111,3 +124,34 @@ def test_other_preloads_and_asan_still_work(cluster, debian_pocl):
     cluster.run("sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:./deny.so" ./plain', status=42)
     # Without address randomisation, since some kernels use more of it than ASan can bear.
     cluster.run("sh", "-c", "ASAN_OPTIONS=detect_leaks=0 setarch -R ./asan")
+
+
+def test_a_shim_built_here_loads_on_glibc_2_17(cluster, debian_pocl):
+    if platform.machine() != "x86_64":
+        pytest.skip("the old glibc is for x86-64")
+    (root,) = environments.prefix("glibc-2.17").glob("*/sysroot")
+    old = f"{root}/lib64/ld-2.17.so --library-path {root}/lib64 {root}/usr/bin/getconf GNU_LIBC_VERSION"
+    done = cluster.run("sh", "-c", f'echo "$LD_PRELOAD"; LD_BIND_NOW=1 {old}')
+    assert done.stdout.endswith("libjitonce-shim.so\nglibc 2.17\n")
+    assert not done.stderr
+
+
+def test_directories_stay_while_in_use_and_go_after_a_kill(cluster, debian_pocl):
+    def programs():
+        return list(cluster.local("a").glob("*/private/*/pocl/*/*/*/program.bc"))
+
+    job = cluster.start(debian_pocl.program, SEVEN, "stay")
+    wait_until(lambda: job.stdout)
+    os.killpg(job.pid, signal.SIGSTOP)
+    for agent in cluster.agents():
+        os.kill(agent, signal.SIGKILL)
+
+    def run_another_job():
+        cluster.run("true")
+        wait_until(lambda: not cluster.agents())
+
+    run_another_job()
+    assert programs()
+    job.kill()
+    run_another_job()
+    assert not programs()

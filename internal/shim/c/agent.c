@@ -172,7 +172,6 @@ static void add_number(struct frame *frame, const char *name, int number) {
 static bool exchange(int descriptor, const char *const *words, struct frame *frame) {
   frame->head_size = frame->body_size = 0;
   for (; *words; words++) add(frame, *words, strlen(*words));
-  add_number(frame, "pid", getpid());
   add_number(frame, "thread", thread_id());
   for (char **variable = environ; variable && *variable; variable++) {
     const char *equals = strncmp(*variable, "POCL_", 5) == 0 ? strchr(*variable, '=') : NULL;

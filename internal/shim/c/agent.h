@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Sends a verb with name and value pairs, which end at NULL, then the caller's pid, its thread id and every
- * POCL_* variable. Copies the reply's "directory" field, if it has one and directory is not NULL.
+/* Sends a verb with name and value pairs, which end at NULL, then the caller's thread id and every POCL_* variable.
+ * Copies the reply's "directory" field, if it has one and directory is not NULL.
  * Without an agent it does nothing. Any thread may call it; errno is not kept. */
 void agent_call(const char *const *words, char *directory, size_t size);
 

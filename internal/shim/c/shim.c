@@ -1,10 +1,11 @@
 /* Preloaded into every process of a job. It gives PoCL a cache directory for this process alone, and forwards what
  * PoCL does there to the agent: a failed access() is a miss, and a rename() is a finished file.
- * Until PoCL asks for its directory, each wrapper costs one comparison. */
+ * The CUDA driver, which PoCL may load, gets a directory too. Until PoCL asks for its own, a wrapper only compares. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,12 +17,11 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Weak and of the oldest version: before glibc 2.34 it lives in libdl, which we do not load into every process. */
+/* Weak and without a version: before glibc 2.34 it lives in libdl, which we do not load into every process,
+ * and there a reference to libc's own would stop each one from starting. */
 #pragma weak dlsym
-#if defined(__GLIBC__) && defined(__x86_64__)
-__asm__(".symver dlsym,dlsym@GLIBC_2.2.5");
-#elif defined(__GLIBC__) && (defined(__aarch64__) || defined(__powerpc64__) && defined(__LITTLE_ENDIAN__))
-__asm__(".symver dlsym,dlsym@GLIBC_2.17");
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 34
+__asm__(".symver dlsym,dlsym@");
 #endif
 
 /* What pthread_atfork() calls; that name needed libpthread. */
@@ -51,43 +51,53 @@ __attribute__((constructor)) static void chain(void) {
   if ((found = dlsym(RTLD_NEXT, "rename"))) next_rename = found;
 }
 
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
-static bool started, watches_forks;
-static char directory[768]; /* PoCL's paths hold 1024 bytes */
-static size_t directory_size;
+/* A variable whose value the agent chooses, once for each process. */
+struct choice {
+  const char *verb;
+  bool asked;
+  size_t size;
+  char directory[768]; /* PoCL's paths hold 1024 bytes */
+};
+
+static struct choice pocl = {.verb = "pocl-start"}, cuda = {.verb = "cuda-start"};
+static pthread_mutex_t asking = PTHREAD_MUTEX_INITIALIZER;
 
 static void after_fork(void) {
   int saved = errno;
-  starting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  started = false;
+  asking = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  pocl.asked = cuda.asked = false;
   agent_forget();
   errno = saved;
 }
 
-static void start(void) {
+static void ask(struct choice *choice, const char *inherited) {
+  static bool watches_forks;
   if (!watches_forks) watches_forks = __register_atfork(NULL, NULL, after_fork, NULL) == 0;
-  agent_call((const char *[]){"pocl-start", NULL}, directory, sizeof directory);
-  __atomic_store_n(&directory_size, strlen(directory), __ATOMIC_RELEASE);
+  agent_call((const char *[]){choice->verb, "path", inherited ? inherited : "", NULL}, choice->directory,
+             sizeof choice->directory);
+  __atomic_store_n(&choice->size, strlen(choice->directory), __ATOMIC_RELEASE);
+  choice->asked = true;
   /* Never closed: the lock tells the agent that this process, or a fork of it, still uses the directory. */
-  int held = move_high(open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  flock(held, LOCK_SH | LOCK_NB);
+  if (choice == &pocl) flock(move_high(open(pocl.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)), LOCK_SH | LOCK_NB);
 }
 
 static bool is_cached(const char *path) {
-  size_t size = __atomic_load_n(&directory_size, __ATOMIC_ACQUIRE);
-  return size && strncmp(path, directory, size) == 0 && path[size] == '/';
+  size_t size = __atomic_load_n(&pocl.size, __ATOMIC_ACQUIRE);
+  return size && strncmp(path, pocl.directory, size) == 0 && path[size] == '/';
 }
 
 EXPORTED char *getenv(const char *name) {
-  if (name[0] != 'P' || strcmp(name, "POCL_CACHE_DIR") != 0 || !next_getenv("JITONCE_INTERNAL_BINARY"))
-    return next_getenv(name);
+  struct choice *choice = NULL;
+  if (name[0] == 'P' && strcmp(name, "POCL_CACHE_DIR") == 0) choice = &pocl;
+  if (name[0] == 'C' && strcmp(name, "CUDA_CACHE_PATH") == 0) choice = &cuda;
+  char *inherited = next_getenv(name);
+  if (!choice || !next_getenv("JITONCE_INTERNAL_BINARY")) return inherited;
   int saved = errno;
-  pthread_mutex_lock(&starting);
-  if (!started) start();
-  started = true;
-  pthread_mutex_unlock(&starting);
+  pthread_mutex_lock(&asking);
+  if (!choice->asked) ask(choice, inherited);
+  pthread_mutex_unlock(&asking);
   errno = saved;
-  return directory[0] ? directory : next_getenv(name);
+  return choice->size ? choice->directory : inherited;
 }
 
 EXPORTED int access(const char *path, int mode) {
