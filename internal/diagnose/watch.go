@@ -71,6 +71,7 @@ type sighting struct {
 
 func (w *Watcher) follow(id proc.ID) {
 	defer w.forget(id)
+	defer func() { _ = recover() }() // a bug in reading a process must not cost the node its agent
 	var seen []sighting
 	reported := map[Kind]bool{} // a pool's workers all hang alike
 	for {
