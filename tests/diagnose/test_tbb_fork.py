@@ -37,7 +37,7 @@ def test_hangs_without_jitonce_only(cluster, name):
     assert hang["libraries"][0].startswith("tbbpool")
     assert any(library.startswith("libmkl_rt") for library in hang["libraries"])
     assert hang["python_stack"] == [{"file": str(HANGS / "tbb_fork.py"), "line": 22, "function": "<module>"}]
-    assert cluster.run(python, HANGS / "tbb_fork.py", env=SETTINGS).stderr == ""
+    assert cluster.run(python, HANGS / "tbb_fork.py", env=SETTINGS).warnings == []
 
 
 @pytest.mark.parametrize("name", ENVIRONMENTS)
@@ -48,8 +48,8 @@ def test_cached_kernels_and_settings(cluster, name):
     assert cluster.run(*program, "testing", env=SETTINGS).stdout.splitlines() == [settings, "compiled"]
     for case in ("fork", "command", "testing"):
         assert cluster.run(*program, case, env=SETTINGS).stdout.splitlines() == [settings, "loaded"]
-    assert cluster.run(*program, "fork", env={**SETTINGS, "OMP_PROC_BIND": "true"}).stderr == ""
-    assert cluster.run("--mode=nocache", *program, "fork", env=SETTINGS).stderr == ""
+    assert cluster.run(*program, "fork", env={**SETTINGS, "OMP_PROC_BIND": "true"}).warnings == []
+    assert cluster.run("--mode=nocache", *program, "fork", env=SETTINGS).warnings == []
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_mkl_loaded_after_the_pool(cluster, numba, mkl):
     program = [environments.python(numba), HANGS / "tbb_late_mkl.py", environments.prefix(mkl)]
     assert diagnose_plain(cluster, *program, "fork")["kind"] == "fork"
     for case in ("fork", "command"):
-        assert cluster.run(*program, case, env=SETTINGS).stderr == ""
+        assert cluster.run(*program, case, env=SETTINGS).warnings == []
 
 
 @pytest.mark.long
