@@ -4,10 +4,11 @@ import contextlib
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import environments
-from harness import Cluster
+from harness import Cluster, wait_until
 
 SCRIPTS = Path(__file__).parent / "cluster" / "rigs"
 
@@ -56,9 +57,12 @@ class SlurmCluster(Cluster):
     def start_plain(self, *command, **options):
         return super().start_plain(SCRIPTS / "slurm", self._rig, "exec", *command, **options)
 
-    def queue(self):
-        """The ids of the jobs that have not ended."""
-        return self.run_plain("squeue", "--noheader", "--format=%i").stdout.split()
+    def wait_for_jobs(self):
+        """Quicker than `sbatch --wait`, whose pauses grow to half a minute."""
+        wait_until(lambda: time.sleep(0.2) or not self.run_plain("squeue", "--noheader").stdout, timeout=600)
+
+    def job_outputs(self):
+        return [path.read_text() for path in self.work.glob("slurm-*.out")]
 
     def close(self):
         self.run_plain("scancel", "--user=root")

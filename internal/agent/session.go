@@ -43,6 +43,7 @@ func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader,
 	ctx, gone := context.WithCancel(context.Background())
 	defer gone()
 	s := &session{agent: a, program: p, ctx: ctx, tickets: map[string]*cache.Ticket{}, connection: connection}
+	a.upkeep.sessions.Add(1)
 	s.client = a.cache.Connect(p.Program, s)
 	defer s.close()
 
@@ -130,4 +131,6 @@ func (s *session) close() {
 	s.connection.Close()
 	s.setAsideIfCrashed()
 	s.client.Close()
+	s.agent.upkeep.sessions.Add(-1)
+	s.agent.startUpkeepIfQuiet()
 }

@@ -24,6 +24,7 @@ type Timing struct {
 	Dead       time.Duration // without one, after which a waiter takes over
 	FirstPoll  time.Duration
 	LastPoll   time.Duration // the longest pause between looks at a lease
+	HeadStart  time.Duration // the longest that followers sleep on after a compile, for its owner to begin the next
 	StoreLimit time.Duration // for one operation, after which the store counts as hung
 }
 
@@ -34,6 +35,7 @@ func DefaultTiming() Timing {
 		Dead:       15 * time.Second,
 		FirstPoll:  20 * time.Millisecond,
 		LastPoll:   time.Second,
+		HeadStart:  250 * time.Millisecond,
 		StoreLimit: 15 * time.Second,
 	}
 }
@@ -45,6 +47,7 @@ type Cache struct {
 
 	mutex    sync.Mutex
 	remotes  map[remoteName]*remote
+	tiers    map[string]*place
 	flights  map[flightName]*flight
 	journals map[journalName]*journal.Writer
 	stalled  map[string]bool // holders that somebody has waited out
@@ -68,6 +71,7 @@ func New(scratch string, timing Timing) *Cache {
 		scratch:  scratch,
 		timing:   timing,
 		remotes:  map[remoteName]*remote{},
+		tiers:    map[string]*place{},
 		flights:  map[flightName]*flight{},
 		journals: map[journalName]*journal.Writer{},
 		stalled:  map[string]bool{},
@@ -147,9 +151,15 @@ func valuesOf[K comparable, V any](mutex *sync.Mutex, m map[K]V) []V {
 func (c *Cache) tierRoot() string { return filepath.Join(c.scratch, "tier") }
 
 // tier returns the part of the node tier that the words name.
-func (c *Cache) tier(words ...string) *store.Dir {
+func (c *Cache) tier(words ...string) *place {
 	name := fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprintf("%q", words)))
-	return store.NewDir(filepath.Join(c.tierRoot(), name), store.Private)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.tiers[name] == nil {
+		dir := store.NewDir(filepath.Join(c.tierRoot(), name), store.Private)
+		c.tiers[name] = &place{Store: dir, dir: dir, source: "node", writable: true}
+	}
+	return c.tiers[name]
 }
 
 // firstTime reports whether key was absent from a set that the cache's mutex guards, and adds it.

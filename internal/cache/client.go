@@ -102,8 +102,8 @@ func (cl *Client) open() {
 				cl.readOnly = append(cl.readOnly, found)
 			}
 		}
-		cl.copies = &place{Store: c.tier(identity...), source: "node", writable: true}
-		cl.unpublished = &place{Store: c.tier("unpublished", settings.Store), source: "node", writable: true}
+		cl.copies = c.tier(identity...)
+		cl.unpublished = c.tier("unpublished", settings.Store)
 		marks, _ := cl.unpublished.Marks(false) // what jobs that could not write the store have set aside
 		for ref := range marks.Aside {
 			cl.own.markAside(ref)
@@ -156,10 +156,10 @@ func (cl *Client) isAside(ref entry.Ref) bool {
 func (cl *Client) setAside(ref entry.Ref) {
 	cl.own.markAside(ref)
 	object := store.Object{Ref: ref}
-	_ = cl.copies.Remove(object)
-	_ = cl.unpublished.Remove(object)
+	_ = cl.copies.Discard(object)
+	_ = cl.unpublished.Discard(object)
 	if shared := cl.shared; shared != nil && cl.writes {
-		_ = shared.do(func() error { return errors.Join(shared.SetAside(ref), shared.Remove(object)) })
+		_ = shared.do(func() error { return errors.Join(shared.SetAside(ref), shared.Discard(object)) })
 	} else {
 		_ = cl.unpublished.SetAside(ref)
 	}

@@ -202,7 +202,6 @@ func (f *flight) finish(result outcome) {
 // A process's first compile is its dearest, so the next should go to one that has already compiled.
 // Only those who were waiting anyway are held back: a kernel that one rank alone needs is never delayed.
 func (f *flight) finishWithHeadStart(cost time.Duration) {
-	const longest = 250 * time.Millisecond
 	cl := f.owner
 	cl.endHeadStart()
 	f.withLease(true, store.Lease.Release)
@@ -213,7 +212,7 @@ func (f *flight) finishWithHeadStart(cost time.Duration) {
 	if followers == 0 {
 		f.finish(published)
 	} else {
-		time.AfterFunc(min(cost/2, longest), func() { f.finish(published) })
+		time.AfterFunc(min(cost/2, cl.cache.timing.HeadStart), func() { f.finish(published) })
 	}
 }
 

@@ -85,7 +85,7 @@ func (t *Ticket) resolve(ctx context.Context) {
 // lead asks the stores on behalf of the whole node.
 func (t *Ticket) lead(ctx context.Context, f *flight) {
 	cl := t.client
-	found := t.findOnNode() || slices.ContainsFunc(cl.readOnly, t.findIn)
+	found := t.findOnNode() || slices.ContainsFunc(cl.readOnly, t.recallIn) || t.recallIn(cl.shared) || slices.ContainsFunc(cl.readOnly, t.findIn)
 	result := proceed
 	if !found && cl.shared != nil {
 		result = t.await(ctx, f, cl.shared)
@@ -118,7 +118,12 @@ func (t *Ticket) findInStores() bool {
 	return slices.ContainsFunc(cl.readOnly, t.findIn) || (cl.shared != nil && t.findIn(cl.shared))
 }
 
+func (t *Ticket) recallIn(p *place) bool { return p != nil && t.takeFrom(p, p.recall(t.digest)) }
+
 func (t *Ticket) findIn(p *place) bool {
+	if t.recallIn(p) {
+		return true
+	}
 	state, err := p.look(t.digest)
 	if err != nil {
 		t.client.complain(p, "read", err)
@@ -160,7 +165,7 @@ func (t *Ticket) cannotLoad(p *place, object store.Object, err error) {
 	t.reason = err.Error()
 	damaged := errors.Is(err, entry.ErrDamaged)
 	if p.writable && (damaged || errors.Is(err, store.ErrUntrusted)) {
-		_ = p.do(func() error { return p.Remove(object) })
+		_ = p.do(func() error { return p.Discard(object) })
 	}
 	if !damaged || !p.writable {
 		t.client.complain(p, "load an entry from", err)
@@ -183,11 +188,14 @@ func (t *Ticket) accepts(e *entry.Entry) bool {
 
 // spread copies an entry that was found at one place to the others that should have it.
 func (cl *Client) spread(e *entry.Entry, from *place) {
+	if from == cl.shared || from == cl.copies {
+		cl.used(e.Ref, from == cl.shared)
+	}
 	switch {
 	case from.remote != nil:
-		cl.keepOnNode(cl.copies, e)
+		_ = cl.copyPack(e.Ref, from) || cl.keepOnNode(cl.copies, e)
 	case from == cl.unpublished && cl.publish(e) && cl.keepOnNode(cl.copies, e):
-		_ = from.Remove(store.Object{Ref: e.Ref})
+		_ = from.Discard(store.Object{Ref: e.Ref})
 	}
 }
 
@@ -200,6 +208,7 @@ func (cl *Client) publish(e *entry.Entry) bool {
 		cl.complain(cl.shared, "write", err)
 		return false
 	}
+	cl.used(e.Ref, true)
 	cl.grew(e.Size())
 	return true
 }

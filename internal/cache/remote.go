@@ -21,6 +21,8 @@ type remote struct {
 	added atomic.Int64 // bytes since the last upkeep
 	cap   atomic.Int64 // the MaxSize of the last client that added some
 
+	usage usage
+
 	surveying sync.Mutex
 	latest    survey
 
@@ -48,6 +50,7 @@ func (c *Cache) remote(root string, access store.Access) *remote {
 	name := remoteName{root, access}
 	if c.remotes[name] == nil {
 		c.remotes[name] = &remote{dir: store.NewDir(root, access), aside: map[entry.Ref]bool{}}
+		c.remotes[name].usage.seen, c.remotes[name].usage.packReads = map[entry.Ref]bool{}, map[entry.ID]int64{}
 	}
 	return c.remotes[name]
 }
@@ -120,8 +123,9 @@ func within[T any](r *remote, limit time.Duration, operation func() (T, error)) 
 // A place is somewhere that one client looks for entries.
 type place struct {
 	store.Store
-	source   string  // for the journal
-	remote   *remote // nil on the node
+	dir      *store.Dir // on the node only
+	source   string     // for the journal
+	remote   *remote    // nil on the node
 	limit    time.Duration
 	writable bool
 }
@@ -129,6 +133,11 @@ type place struct {
 func (p *place) do(operation func() error) error {
 	_, err := within(p.remote, p.limit, func() (struct{}, error) { return struct{}{}, operation() })
 	return err
+}
+
+func (p *place) recall(key entry.Digest) []store.Object {
+	objects, _ := within(p.remote, p.limit, func() ([]store.Object, error) { return p.Recall(key), nil })
+	return objects
 }
 
 func (p *place) look(key entry.Digest) (store.State, error) {

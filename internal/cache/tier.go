@@ -18,16 +18,24 @@ const (
 	leftoverAge = 24 * time.Hour
 )
 
-// tierHasGrown trims the node tier each time it has gained a tenth of its cap.
-func (c *Cache) tierHasGrown(size, maxStoreSize int64) {
+// limitOfTier is the most that the node tier may hold.
+func (c *Cache) limitOfTier(maxStoreSize int64) int64 {
 	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	if c.tierCap == 0 {
 		c.tierCap = maxTierBytes
 		if filesystem, err := host.FilesystemOf(c.scratch); err == nil && filesystem.Total > 0 {
 			c.tierCap = min(c.tierCap, filesystem.Total/10)
 		}
 	}
-	c.tierLimit = min(c.tierCap, maxStoreSize)
+	return min(c.tierCap, maxStoreSize)
+}
+
+// tierHasGrown trims the node tier each time it has gained a tenth of its cap.
+func (c *Cache) tierHasGrown(size, maxStoreSize int64) {
+	limit := c.limitOfTier(maxStoreSize)
+	c.mutex.Lock()
+	c.tierLimit = limit
 	c.tierGrew += size
 	due := c.tierGrew > max(c.tierLimit/10, 16<<20)
 	c.mutex.Unlock()
@@ -55,7 +63,7 @@ func (c *Cache) trimTier() {
 	_ = filepath.Walk(c.tierRoot(), func(path string, info fs.FileInfo, err error) error {
 		switch {
 		case err != nil:
-		case strings.HasSuffix(path, ".entry"):
+		case strings.HasSuffix(path, ".entry") || strings.HasSuffix(path, ".pack"):
 			copies = append(copies, copied{path, info.Size(), lastUse(info)})
 			total += info.Size()
 		case time.Since(info.ModTime()) > leftoverAge && filepath.Base(filepath.Dir(path)) != "marks":

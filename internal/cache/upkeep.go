@@ -19,10 +19,15 @@ func (cl *Client) grew(bytes int64) {
 
 // Upkeep does the work that no program should wait for, and reports the stores that have grown.
 // It can be killed at any point, and a hung store can block it for ever.
-func (c *Cache) Upkeep() (grown []Growth) {
-	c.trimTier()
+// finished means that no program is connected.
+func (c *Cache) Upkeep(finished bool) (grown []Growth) {
+	defer c.trimTier()
 	for _, r := range valuesOf(&c.mutex, c.remotes) {
-		if added := r.added.Swap(0); added > 0 && !r.hung.Load() {
+		if r.hung.Load() {
+			continue
+		}
+		r.pack(finished)
+		if added := r.added.Swap(0); added > 0 {
 			grown = append(grown, Growth{r.dir, added, r.cap.Load(), c.scratch})
 		}
 	}

@@ -1,13 +1,15 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/entry"
 )
@@ -40,10 +42,15 @@ const (
 type Dir struct {
 	root   string
 	access Access
+	shelf  *shelf
 }
 
 // NewDir touches nothing: the directory need not exist yet.
-func NewDir(root string, access Access) *Dir { return &Dir{root: root, access: access} }
+func NewDir(root string, access Access) *Dir {
+	d := &Dir{root: root, access: access}
+	d.shelf = newShelf(d)
+	return d
+}
 
 // Root is the directory that the user named.
 func (d *Dir) Root() string { return d.root }
@@ -58,7 +65,16 @@ func (d *Dir) entryPath(ref entry.Ref) string {
 	return filepath.Join(d.shard(ref.Key), ref.String()+entrySuffix)
 }
 
-// Look implements Store with one listing, which shows both the entries and the lease.
+// Recall implements Store with the entries in packs.
+func (d *Dir) Recall(key entry.Digest) (objects []Object) {
+	members, _ := d.shelf.find(key) // Look reports the failure
+	for _, m := range members {
+		objects = append(objects, Object{Ref: m.ref})
+	}
+	return slices.Compact(objects)
+}
+
+// Look implements Store. One listing shows both the entries and the lease, so that is all that a waiter costs.
 func (d *Dir) Look(key entry.Digest) (State, error) {
 	names, err := d.namesFor(key)
 	if err != nil {
@@ -70,7 +86,12 @@ func (d *Dir) Look(key entry.Digest) (State, error) {
 			state.Objects = append(state.Objects, Object{Ref: ref})
 		}
 	}
-	slices.SortFunc(state.Objects, func(a, b Object) int { return cmp.Compare(b.ID, a.ID) })
+	if len(state.Objects) == 0 && state.Lease == nil {
+		d.shelf.expire() // it may just have been packed
+	}
+	state.Objects = append(state.Objects, d.Recall(key)...)
+	slices.SortFunc(state.Objects, func(a, b Object) int { return compareRefs(a.Ref, b.Ref) })
+	state.Objects = slices.Compact(state.Objects)
 	return state, nil
 }
 
@@ -89,9 +110,28 @@ func parseEntryName(name string) (entry.Ref, bool) {
 	return ref, err == nil
 }
 
-// Open implements Store.
-func (d *Dir) Open(object Object) (io.ReadCloser, int64, error) {
-	file, size, err := d.openTrusted(d.entryPath(object.Ref))
+// Open implements Store. It follows an entry that has moved into a pack, or from one pack to another.
+func (d *Dir) Open(object Object) (r io.ReadCloser, size int64, err error) {
+	for range 2 {
+		place := member{ref: object.Ref}
+		if packed := d.shelf.locate(object.Ref); packed != nil {
+			place = *packed
+		}
+		if r, size, err = d.openAt(place); !isGone(err) {
+			break
+		}
+		d.shelf.expire()
+	}
+	return r, size, err
+}
+
+// openAt opens a member of a pack or, if it has none, the entry's own file.
+func (d *Dir) openAt(m member) (io.ReadCloser, int64, error) {
+	if m.pack != nil {
+		r, err := d.shelf.read(m.pack.id, m.offset, m.size)
+		return r, m.size, err
+	}
+	file, size, err := d.openTrusted(d.entryPath(m.ref))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -100,19 +140,34 @@ func (d *Dir) Open(object Object) (io.ReadCloser, int64, error) {
 
 // Put implements Store.
 func (d *Dir) Put(e *entry.Entry) error {
-	return d.publish(d.entryPath(e.Ref), func(w io.Writer) error {
+	return d.publish(d.entryPath(e.Ref), func(w *os.File) error {
 		_, err := io.Copy(w, e.Bytes())
 		return err
 	})
 }
 
-// Remove implements Store.
+// Discard implements Store. An entry in a pack stays in the file until this Dir's next Packing.
+func (d *Dir) Discard(object Object) error {
+	if d.shelf.locate(object.Ref) != nil {
+		d.shelf.discard(object.Ref)
+		return nil
+	}
+	return remove(d.entryPath(object.Ref))
+}
+
+// Remove deletes objects for good. It writes their packs again without them, so give it many at once.
 func (d *Dir) Remove(objects ...Object) error {
 	var failures error
+	rewrite := Packing{dir: d, without: map[entry.Ref]bool{}}
 	for _, object := range objects {
 		failures = errors.Join(failures, remove(d.entryPath(object.Ref)))
+		rewrite.without[object.Ref] = true
 	}
-	return failures
+	_, members, err := d.shelf.current()
+	if rewrite.replaceHolders(members); len(rewrite.replaced) > 0 {
+		err = errors.Join(err, rewrite.runApart())
+	}
+	return errors.Join(failures, err)
 }
 
 // Load returns a verified copy of an object. A large one is kept under spoolDir.
@@ -126,3 +181,6 @@ func Load(s Store, object Object, spoolDir string) (*entry.Entry, error) {
 }
 
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// isStale is how NFS says that another client removed a file that this one has open or remembers.
+func isStale(err error) bool { return errors.Is(err, unix.ESTALE) }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+const largeTransfer = 4 << 20
 
 // Intercept stands between a Dir and each operation on its filesystem, when a test sets it.
 var Intercept func(operation, path string, perform func() error) error
@@ -74,7 +77,7 @@ func readNames(dir string) ([]string, error) {
 
 // publish is the one way that a file with contents appears. It does not sync:
 // closing flushes to a file server, and checksums catch what a power cut leaves.
-func (d *Dir) publish(path string, write func(io.Writer) error) error {
+func (d *Dir) publish(path string, write func(*os.File) error) error {
 	temporary := fmt.Sprintf("%s.%016x%s", path, rand.Uint64(), temporarySuffix)
 	file, err := d.create(temporary)
 	if err != nil {
@@ -91,6 +94,20 @@ func (d *Dir) publish(path string, write func(io.Writer) error) error {
 		_ = remove(temporary)
 	}
 	return err
+}
+
+// publishDurably is for a file that replaces others, which a power cut must not take along.
+func (d *Dir) publishDurably(path string, write func(io.Writer) error) error {
+	return d.publish(path, func(file *os.File) error {
+		buffered := bufio.NewWriterSize(struct{ io.Writer }{file}, largeTransfer)
+		if err := write(buffered); err != nil {
+			return err
+		}
+		if err := buffered.Flush(); err != nil {
+			return err
+		}
+		return file.Sync()
+	})
 }
 
 // create makes a new file, and the directories above it.

@@ -15,6 +15,7 @@ const (
 
 // Marks implements Store.
 func (d *Dir) Marks(create bool) (Marks, error) {
+	d.shelf.expire()
 	err := d.checkFolders()
 	if isGone(err) && reveal(d.path()) {
 		err = d.checkFolders()
@@ -29,6 +30,7 @@ func (d *Dir) Marks(create bool) (Marks, error) {
 	}
 	marks, err := d.readMarks()
 	if err == nil && marks.Epoch == "" && create && d.NewEpoch() == nil {
+		_ = d.mkdir(d.path(packsFolder)) // a missing directory costs each lookup a second listing
 		return d.readMarks()
 	}
 	return marks, err

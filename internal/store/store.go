@@ -15,14 +15,16 @@ type Store interface {
 	// Marks checks that the store can be trusted, and returns what invalidates copies of its entries.
 	// With create, it makes the store if there is none; without, the error is then fs.ErrNotExist.
 	Marks(create bool) (Marks, error)
+	// Recall returns those of a key's objects, newest first, that it knows of without asking its server each time.
+	Recall(key entry.Digest) []Object
 	// Look reports on a key as it is now, never from a cache of "not found".
 	Look(key entry.Digest) (State, error)
 	// Open returns the bytes of an object, unverified. One that has gone gives fs.ErrNotExist.
 	Open(object Object) (io.ReadCloser, int64, error)
 	// Put publishes an entry whole or not at all.
 	Put(e *entry.Entry) error
-	// Remove deletes objects. One that has already gone is no error.
-	Remove(objects ...Object) error
+	// Discard quickly stops offering an object to this caller, and to all in time. One that has gone is no error.
+	Discard(object Object) error
 	// SetAside marks one compile as never to be loaded again, from here or from any copy.
 	SetAside(ref entry.Ref) error
 	// Claim takes a generation of a key's lease, or returns ErrHeld.

@@ -19,11 +19,30 @@ type Item struct {
 	Modified time.Time
 }
 
-// Walk visits every entry, holding one directory's names at a time. It passes over files that jitonce did not write.
+// Walk visits every entry, those of a pack together. It passes over files that jitonce did not write.
+// An entry that is being packed meanwhile may be visited twice, but is not missed.
 func (d *Dir) Walk(visit func(Item) error) error {
+	d.shelf.expire()
+	if err := d.walkLoose(visit); err != nil {
+		return err
+	}
+	packs, _, err := d.shelf.current()
+	seen := map[entry.Ref]bool{}
+	for _, p := range packs {
+		for i := 0; err == nil && p != nil && i < len(p.members); i++ {
+			if m := p.members[i]; !seen[m.ref] {
+				seen[m.ref] = true
+				err = visit(Item{Object{Ref: m.ref}, m.size, time.Unix(0, m.modified)})
+			}
+		}
+	}
+	return err
+}
+
+func (d *Dir) walkLoose(visit func(Item) error) error {
 	return d.eachInShards(func(path string) error {
 		ref, ok := parseEntryName(filepath.Base(path))
-		if !ok || path != d.entryPath(ref) {
+		if !ok || path != d.entryPath(ref) || d.shelf.locate(ref) != nil {
 			return nil
 		}
 		info, err := os.Lstat(path)
@@ -39,7 +58,7 @@ func (d *Dir) Walk(visit func(Item) error) error {
 
 // Leftovers visits each lease, beat and temporary file: those of live jobs too, so judge them by age.
 func (d *Dir) Leftovers(visit func(path string, info fs.FileInfo) error) error {
-	return d.eachInShards(func(path string) error {
+	offer := func(path string) error {
 		name := filepath.Base(path)
 		if _, isLease := parseLeaseName(name); !isLease && !isTemporary(name) {
 			return nil
@@ -48,15 +67,20 @@ func (d *Dir) Leftovers(visit func(path string, info fs.FileInfo) error) error {
 			return visit(path, info)
 		}
 		return nil
-	})
+	}
+	if err := d.eachInShards(offer); err != nil {
+		return err
+	}
+	return d.eachIn(d.path(packsFolder), offer)
 }
 
 func isTemporary(name string) bool {
 	stem, found := strings.CutSuffix(name, temporarySuffix)
 	random := filepath.Ext(stem)
 	_, err := entry.ParseID(strings.TrimPrefix(random, "."))
-	_, isEntry := parseEntryName(strings.TrimSuffix(stem, random))
-	return found && err == nil && isEntry
+	final := []string{strings.TrimSuffix(stem, random)}
+	_, isEntry := parseEntryName(final[0])
+	return found && err == nil && (isEntry || idsIn(final, packSuffix) != nil || idsIn(final, catalogSuffix) != nil)
 }
 
 func (d *Dir) eachInShards(visit func(path string) error) error {
@@ -68,16 +92,19 @@ func (d *Dir) eachInShards(visit func(path string) error) error {
 		if prefix, err := hex.DecodeString(shard); err != nil || len(prefix) != 1 {
 			continue
 		}
-		dir := d.path(objectsFolder, shard)
-		names, err := d.list(dir)
-		for i := 0; err == nil && i < len(names); i++ {
-			err = visit(dir + "/" + names[i])
-		}
-		if err != nil {
+		if err := d.eachIn(d.path(objectsFolder, shard), visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (d *Dir) eachIn(dir string, visit func(path string) error) error {
+	names, err := d.list(dir)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = visit(dir + "/" + names[i])
+	}
+	return err
 }
 
 // NewerFormats names the folders, such as v2, that a later jitonce keeps in this store. Nothing here touches them.

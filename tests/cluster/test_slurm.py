@@ -21,9 +21,10 @@ def test_srun_compiles_each_kernel_once(slurm, numba_python):
 
 def test_the_jobs_of_an_array_compile_each_kernel_once(slurm, numba_python):
     script = f"jitonce run {numba_python} {STORM} $SLURM_ARRAY_TASK_ID"
-    slurm.run_plain("sbatch", "--wait", "--array=0-3", "--cpus-per-task=2", "--wrap", script)
+    slurm.run_plain("sbatch", "--array=0-3", "--cpus-per-task=2", "--wrap", script)
+    slurm.wait_for_jobs()
     assert len(storm_compiles(slurm)) == 14
-    assert [path.read_text() for path in slurm.work.glob("slurm-*.out")] == [""] * 4
+    assert slurm.job_outputs() == [""] * 4
     labels = {(event["job"], event["task"], event["node"]) for event in slurm.events()}
     jobs, tasks, nodes = map(set, zip(*labels))
     assert (len(jobs), tasks, nodes) == (1, {"0", "1", "2", "3"}, {"n1", "n2"})
@@ -35,16 +36,17 @@ def test_the_jobs_of_an_array_compile_each_kernel_once(slurm, numba_python):
         "{srun} jitonce run {program}",
         "jitonce run {srun} {program}",
         'eval "$(jitonce env)"; {srun} {program}',
-        "sbatch --wait -N2 -n4 --wrap '{srun} jitonce run {program}'",
-        "jitonce run sbatch --wait -N2 -n4 --wrap '{srun} {program}'",
-        """sbatch --wait -N2 -n4 --wrap 'eval "$(jitonce env)"; {srun} {program}'""",
+        "sbatch -N2 --ntasks-per-node=2 --wrap '{srun} jitonce run {program}'",
+        "jitonce run sbatch -N2 --ntasks-per-node=2 --wrap '{srun} {program}'",
+        """sbatch -N2 --ntasks-per-node=2 --wrap 'eval "$(jitonce env)"; {srun} {program}'""",
         "jitonce run {srun} jitonce run {program}",
     ],
 )
 def test_every_order_of_launchers_shares_compiles(slurm, script):
     job = slurm.run_plain("sh", "-ec", script.format(srun=" ".join(SRUN), program=f"{FETCH_LINE} a b c"))
+    slurm.wait_for_jobs()
     assert slurm.take_builds() == ["a", "b", "c"]
-    assert job.warnings == []
+    assert (job.warnings, "".join(slurm.job_outputs())) == ([], "")
     ranks = {(event["launcher"], event["rank"], event["node"]) for event in slurm.events() if event["kind"] == "hit"}
     assert ranks <= {("slurm", "0", "n1"), ("slurm", "1", "n1"), ("slurm", "2", "n2"), ("slurm", "3", "n2")}
     assert len(ranks) >= 3
@@ -64,9 +66,9 @@ def test_only_rank_zero_writes_in_mode_rank0(slurm):
 
 def test_scancel_leaves_no_process_and_no_lease_that_blocks(slurm):
     script = f"{' '.join(SRUN)} jitonce run {FETCH_LINE} --seconds=600 a"
-    job = slurm.run_plain("sbatch", "--parsable", "-N2", "-n4", "--wrap", script).stdout.strip()
+    job = slurm.run_plain("sbatch", "--parsable", *SRUN[1:], "--wrap", script).stdout.strip()
     wait_until(lambda: len(slurm.agents()) == 2 and (slurm.work / "built").exists())
     slurm.run_plain("scancel", job)
-    wait_until(lambda: not slurm.queue())
+    slurm.wait_for_jobs()
     wait_until(lambda: not slurm.processes(), timeout=10)
     assert slurm.run_plain(*SRUN, "jitonce", "run", "--max-wait=30s", *FETCH, "a").warnings == []

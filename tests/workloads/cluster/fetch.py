@@ -1,6 +1,7 @@
-"""fetch.py [--seconds=S] [--size=BYTES] NAME...: a stand-in for a JIT compiler, for tests of what surrounds one.
+"""fetch.py [--seconds=S] [--until=FILE] NAME...: a stand-in for a JIT compiler, to test what surrounds one.
 
-It gets each named kernel through the hooks' client, and checks its bytes. Each real build adds its name to WORKDIR/built.
+It gets each named kernel through the hooks' client, and checks its bytes. Each build adds its name to
+WORKDIR/built, and takes S seconds or lasts until FILE exists.
 """
 
 import os
@@ -13,13 +14,15 @@ options = dict(word[2:].split("=") for word in sys.argv[1:] if word.startswith("
 
 
 def code_of(name):
-    return name.encode().ljust(int(options.get("size", 1000)), b".")
+    return name.encode().ljust(1000, b".")
 
 
 def build(name):
     with open(os.path.join(os.environ["WORKDIR"], "built"), "a") as log:
         log.write(f"{name}\n")
     time.sleep(float(options.get("seconds", 0)))
+    while not os.path.exists(options.get("until", "/")):
+        time.sleep(0.02)
     return code_of(name)
 
 
