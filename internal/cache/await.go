@@ -124,7 +124,11 @@ func diedHere(holder string) bool {
 	rest, here := strings.CutPrefix(holder, host.PIDSpace()+"-")
 	text, _, _ := strings.Cut(rest, "-")
 	pid, err := strconv.Atoi(text)
-	return here && err == nil && pid > 0 && errors.Is(unix.Kill(pid, 0), unix.ESRCH)
+	if !here || err != nil || pid <= 0 {
+		return false
+	}
+	_, runs := host.FindProcess(pid)
+	return !runs && !errors.Is(unix.Kill(pid, 0), unix.EPERM) // /proc can hide other users' processes
 }
 
 // giveUpOn makes one time-out the last for that holder.

@@ -36,7 +36,7 @@ func FuzzDamageLosesOnlyItsOwnLine(f *testing.F) {
 	f.Add("\x00\x00\x00")
 	f.Fuzz(func(t *testing.T, junk string) {
 		var last Event
-		err := read(strings.NewReader(junk+"\n"+`{"kind":"hit","name":"after"}`), func(e Event) { last = e })
+		err := read(strings.NewReader(junk+"\n"+`{"kind":"hit","name":"after"}`), nil, func(e Event) { last = e })
 		if err != nil || last.Name != "after" {
 			t.Fatal(last, err)
 		}

@@ -69,7 +69,7 @@ def test_a_store_that_cannot_be_written_costs_one_warning(cluster, mount):
 
 def test_a_killed_agent_costs_one_warning(cluster):
     leader = cluster.start(*FETCH, "--until=go", "a", "b")
-    wait_until((cluster.work / "built").exists)
+    wait_until(lambda: list(cluster.store.glob("v1/objects/*/*.beat")))
     os.kill(cluster.agents()[0], signal.SIGKILL)
     wait_until(lambda: not cluster.agents())
     (cluster.work / "go").touch()
