@@ -1,0 +1,47 @@
+import os
+import signal
+import sys
+
+import environments
+import pytest
+from harness import FETCH, WORKLOADS, wait_until
+
+LAUNCHERS = {
+    "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"],
+    "hydra": ["mpirun.mpich"],
+}
+LIBRARIES = {"openmpi": "libmpi.so.40", "hydra": "libmpich.so.12"}
+
+
+@pytest.fixture(params=LAUNCHERS)
+def launcher(request):
+    environments.debian("mpi")
+    return request.param
+
+
+def test_ranks_with_barriers_compile_each_kernel_once(slurm, launcher, mpi_python):
+    env = {"MPI4PY_LIBMPI": LIBRARIES[launcher], "PYTHONPATH": f"{WORKLOADS}/numba:{WORKLOADS}/opencl"}
+    program = [mpi_python, WORKLOADS / "cluster/mpi_kernels.py", 3]
+    job = slurm.run_plain(*LAUNCHERS[launcher], "-n", 3, "jitonce", "run", *program, env=env)
+    kernels = [line.split()[0] for line in slurm.take_numba_compiles() if line.startswith("__main__.")]
+    assert (kernels, job.stderr.count("codegen"), job.warnings) == (["__main__.double", "__main__.square"], 2, [])
+
+
+def test_jitonce_may_come_first_and_the_inner_launcher_names_the_ranks(slurm, launcher):
+    ranks = [*LAUNCHERS[launcher], "-n", 3, *FETCH, "k"]
+    slurm.run_plain("srun", "-N1", "-n1", "-c4", "--overlap", "jitonce", "run", *ranks)
+    assert slurm.take_builds() == ["k"]
+    events = slurm.events()
+    assert sorted((event["launcher"], event["rank"]) for event in events) == [(launcher, rank) for rank in "012"]
+    assert len({event["job"] for event in events}) == 1
+
+
+@pytest.mark.parametrize("start", [*LAUNCHERS.values(), ["srun"]], ids=[*LAUNCHERS, "slurm"])
+@pytest.mark.parametrize("order", ["{start} jitonce run", "jitonce run {start}"])
+def test_a_signal_to_the_launcher_reaches_each_rank_once(slurm, start, order):
+    environments.debian("mpi")
+    words = order.format(start=" ".join([*start, "-n", "3"])).split()
+    job = slurm.start_plain(*words, sys.executable, WORKLOADS / "cluster/count_signals.py")
+    wait_until(lambda: job.stdout.count("ready") == 3)
+    os.kill(job.pid, signal.SIGUSR1)
+    assert job.wait().stdout.split("\n")[3:-1] == ["got 1"] * 3
