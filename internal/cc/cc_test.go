@@ -1,0 +1,154 @@
+package cc
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const gccReport = `COLLECT_GCC=gcc
+ /usr/lib/gcc/cc1 -E -quiet k.c
+ignoring nonexistent directory "/missing"
+#include "..." search starts here:
+ quoted
+#include <...> search starts here:
+ /usr/include
+End of search list.
+LIBRARY_PATH=/lib/:/usr/lib/
+`
+
+func TestWhatIsUnderstood(t *testing.T) {
+	for line, output := range map[string]string{
+		"-c dir/k.c":                      "k.o",
+		"-S -c k.cpp":                     "k.s",
+		"k.c a.o -lm":                     "a.out",
+		"-x c - -shared -ok.so":           "k.so",
+		"k.c -Wl,-rpath -Wl,/lib -o k":    "k",
+		"k.c -Xlinker -z -Xlinker now":    "a.out",
+		"-E k.c":                          "",
+		"-c a.c b.c":                      "",
+		"-c k.c -o":                       "",
+		"-c k.c -o -":                     "",
+		"-c k.f90":                        "",
+		"-c k.c @flags":                   "",
+		"-c k.c -openmp":                  "",
+		"-c k.c -fprofile-use":            "",
+		"-c k.c -gsplit-dwarf":            "",
+		"-c k.c -Wp,-MD,k.d":              "",
+		"-c k.c -include-pch k.pch":       "",
+		"k.c -Wl,--version-script=v":      "",
+		"k.c -Wl,-rpath":                  "",
+		"k.c -Wl,-rpath -Wl,/lib,-Map=m":  "",
+		"k.c -Wl,-soname,-h -Wl,-Map=map": "",
+	} {
+		c, err := parse(strings.Fields("gcc " + line))
+		if (err != nil) != (output == "") || err == nil && c.output != output {
+			t.Errorf("%s: output %q and error %v, want output %q", line, c.output, err, output)
+		}
+	}
+}
+
+// FuzzParse checks that the compiler is given every word but those that name the files written.
+func FuzzParse(f *testing.F) {
+	f.Add("-O2 -march=native -shared k.c -o k.so -Wl,-rpath,/x -Xlinker -z -Xlinker now libm.so.6")
+	f.Add("-x c - -c -MMD -MF k.d -MT k -Iinc -include all.h -ok.o")
+	f.Fuzz(func(t *testing.T, line string) {
+		words := strings.Split(line, " ")
+		c, err := parse(append([]string{"gcc"}, words...))
+		if err != nil {
+			return
+		}
+		if c.output == "" || len(c.shape) != len(c.words) {
+			t.Fatalf("%+v", c)
+		}
+		kept := c.words
+		for i := 0; i < len(words); i++ {
+			switch {
+			case len(kept) > 0 && kept[0] == words[i]:
+				kept = kept[1:]
+			case oneOf(words[i], "-o", "-MF"):
+				i++
+			case !startsWithAny(words[i], "-o", "-MF"):
+				t.Fatalf("%q is lost from %q", words[i], c.words)
+			}
+		}
+	})
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add((&result{inputs: []input{{content, place{1, "n.h"}, "sum", "stamp"}}, stderr: []byte("said"), output: []byte("ELF")}).encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r, err := decode(data)
+		if err != nil {
+			return
+		}
+		encoded := r.encode()
+		if again, err := decode(encoded); err != nil || !reflect.DeepEqual(r, again) {
+			t.Fatalf("%+v became %+v, %v", r, again, err)
+		}
+		if _, err := decode(encoded[:len(encoded)-1]); err == nil {
+			t.Fatal("an entry that was cut short decodes")
+		}
+	})
+}
+
+func FuzzMessagesComeBackUnchanged(f *testing.F) {
+	f.Add([]byte("k.c:1: warning\nIn file included from k.c:2, work.c:3 \x1b[Kk.c:"))
+	c := &command{sources: []source{{path: "k.c"}}, output: "k.o"}
+	f.Fuzz(func(t *testing.T, said []byte) {
+		if got := c.personal(c.anonymous(said, c.output)); !bytes.Equal(got, said) && !bytes.Contains(said, []byte{0}) {
+			t.Fatalf("%q became %q", said, got)
+		}
+	})
+}
+
+func TestParseReport(t *testing.T) {
+	want := report{
+		quoteDirs: []string{"quoted"}, angleDirs: []string{"/usr/include"}, missingDirs: []string{"/missing"},
+		libraryDirs: []string{"/lib/", "/usr/lib/"}, programs: []string{"gcc", "/usr/lib/gcc/cc1"}, isGCC: true, complete: true,
+	}
+	if got := parseReport(gccReport); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func FuzzReports(f *testing.F) {
+	f.Add(gccReport)
+	f.Add(` "/bin/clang" "-fdebug-compilation-dir=/a b" "-target-cpu" "znver3"` + "\n-lm (/lib/libm.so.6)\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if parseReport(text).complete && !strings.Contains(text, "End of search list.") {
+			t.Fatal("a report that was cut short is complete")
+		}
+		if slices.ContainsFunc(frontEndWords(text), func(word string) bool { return strings.Contains(word, "-compilation-dir=") }) {
+			t.Fatal("the working directory is kept")
+		}
+		if name := libraryName(tracedFile(text)); !strings.Contains(text, name) {
+			t.Fatalf("%q is not in the text", name)
+		}
+	})
+}
+
+// FuzzHeaders checks that whatever a survey records of untouched files still holds afterwards.
+func FuzzHeaders(f *testing.F) {
+	f.Add("#include \"n.h\"\n# 1 \"n.h\" 1\n# 2 \"<stdin>\" 2\n#include_next <a/b.h>\n", "#if __has_include(<x.h>)\n")
+	directory := f.TempDir()
+	if err := os.WriteFile(filepath.Join(directory, "n.h"), nil, 0o600); err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, text, stdin string) {
+		if all := text + stdin; strings.Contains(all, `"/`) || strings.Contains(all, "</") || strings.Contains(all, "..") {
+			return // files outside the directory may change
+		}
+		t.Chdir(directory)
+		s := newSurvey(&command{sources: []source{{stdinName, "c"}}}, time.Now().Add(time.Minute))
+		s.addHeaders(1, report{angleDirs: []string{directory}}, []byte(text), []byte(stdin))
+		if differences := s.differences(s.inputs); differences != "" {
+			t.Fatal(differences)
+		}
+	})
+}
