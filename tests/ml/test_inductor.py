@@ -1,3 +1,4 @@
+import environments
 import pytest
 from harness import WORKLOADS
 
@@ -79,3 +80,16 @@ def test_each_range_of_shapes_gets_its_own_graph(cluster, torch_python, compiles
     compiles.take()
     assert cluster.run(torch_python, "-c", program, 4, env={"TORCHINDUCTOR_FORCE_DISABLE_CACHES": 1}).stdout == "0\n"
     assert len(compiles.take()) == 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("environment", ["torch", "torch-oldest"])
+def test_a_model_gets_the_code_and_the_results_that_it_gets_without_jitonce(cluster, torch_python, compiles, environment):
+    program = [environments.python(environment), WORKLOADS / "ml" / "inductor_model.py"]
+    expected = cluster.run_plain(*program).stdout
+    kernels = compiles.take()
+    assert kernels
+
+    for node, builds in [("a", len(kernels)), ("b", 0)]:
+        process = cluster.run(*program, node=node)
+        assert (process.stdout, process.warnings, len(compiles.take())) == (expected, [], builds)

@@ -1,5 +1,7 @@
 import re
 
+import environments
+import pytest
 from harness import WORKLOADS
 
 STORM = WORKLOADS / "ml" / "jax_storm.py"
@@ -50,16 +52,15 @@ def test_the_processes_of_one_job_share_what_any_of_them_compiles(cluster, ml_py
     assert run_job("cd") == []
 
 
-def test_a_loaded_function_calls_back_into_its_own_process(cluster, ml_python):
-    program = """if True:
-        import sys, jax, numpy as np
-        def total(x):
-            return 2 * jax.pure_callback(lambda y: y + np.float32(sys.argv[1]), x, x)
-        print(jax.jit(total)(np.float32(1)))
-    """
-    results = [cluster.run(ml_python, "-c", program, n, env=dumping(cluster, n)).stdout for n in (1, 2)]
-    assert results == ["4.0\n", "6.0\n"]
-    assert take_compiles(cluster) == ["total"]
+@pytest.mark.parametrize("environment", ["ml", pytest.param("ml-oldest", marks=pytest.mark.long)])
+def test_loaded_functions_use_the_devices_and_callbacks_of_their_own_process(cluster, environment):
+    program = [environments.python(environment), WORKLOADS / "ml" / "jax_features.py"]
+    assert cluster.run(*program, 1).warnings == []
+    entries = cluster.entry_files()
+
+    warm = cluster.run(*program, -1, node="b")
+    assert (warm.stdout, warm.stderr) == (cluster.run_plain(*program, -1).stdout, "")
+    assert cluster.entry_files() == entries != []
 
 
 def test_what_was_compiled_for_one_thread_is_not_given_to_many(cluster, ml_python):

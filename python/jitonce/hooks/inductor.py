@@ -27,12 +27,11 @@ def install(codecache: Any) -> None:
     own_build, run = builders.CppBuilder.build, builders.run_compile_cmd
 
     @functools.wraps(own_build)
-    def build(self: Any) -> None:
+    def build(self: Any) -> Any:
         # Ahead-of-time packages pull in weights and other files that no command line shows.
         special = any(getattr(self, flag, False) for flag in ("_aot_mode", "_preprocessing", "_use_relative_path"))
         if special or not client.handles("inductor"):
-            own_build(self)
-            return
+            return own_build(self)
         job = _Build(shlex.split(self.get_command_line()), self.get_target_file_path(), run)
         # A precompiled header has hundreds of megabytes, and is valid on one node only.
         if getattr(self, "_precompiling", False) or codecache.config.force_disable_caches:
@@ -40,6 +39,7 @@ def install(codecache: Any) -> None:
         else:
             # While one rank waits for a peer, the others of its node wait for a lock, and fail if that times out.
             job.once(codecache.cache_dir(), hold=codecache.LOCK_TIMEOUT / 2)
+        return b"", self.get_target_file_path()  # older versions unpack the compiler's output and the target
 
     builders.CppBuilder.build = build
     if hasattr(codecache, "_precompile_header"):
