@@ -124,6 +124,9 @@ func cleanPath(text, base string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("use an absolute path (%w)", err)
 	}
+	if strings.ContainsAny(path, "\r\n") {
+		return "", errors.New("take out the line break")
+	}
 	return cleanText(path, base)
 }
 

@@ -1,0 +1,36 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import REPOSITORY
+
+COMMANDS = {
+    "ls": ["ls"],
+    "ls --json": ["ls", "--json"],
+    "verify": ["verify"],
+    "export": ["export", "all.tar.zst"],
+    "gc": ["gc", "--max-size", "1M"],
+}
+
+
+def measure(cluster, arguments):
+    """CPU seconds, which other work on the machine hardly changes, and the peak of memory in MB."""
+    process = cluster.start_plain(cluster.binary, *arguments, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, process.stderr
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+@pytest.mark.long
+def test_ten_times_the_entries_take_ten_times_as_long(cluster, ask):
+    figures = {}
+    for count in (10_000, 100_000):
+        subprocess.run(["go", "run", "./tests/manage/fill", cluster.root, str(count)], cwd=REPOSITORY, check=True)
+        assert ask("stats")["entries"] == count
+        figures[count] = {name: measure(cluster, arguments) for name, arguments in COMMANDS.items()}
+        shutil.rmtree(cluster.store)
+    rows = [(name, figures[10_000][name][0], *figures[100_000][name]) for name in COMMANDS]
+    for name, small, large, memory in rows:
+        print(f"{name}: {small:.2f} s, then {large:.2f} s ({large / small:.1f} times) in {memory:.0f} MB")
+    assert [name for name, small, large, memory in rows if memory >= 200 or large > 12 * small] == []
