@@ -89,11 +89,14 @@ def test_healthy_caches_of_real_packages(cluster, name, script):
     assert report["checked"] >= len(list(cache.rglob("*.nb[ic]"))) > 0
 
 
-def test_pocl_files_cut_short(cluster):
+@pytest.mark.parametrize("newest", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_pocl_files_cut_short(cluster, newest):
     environments.debian("opencl")
     storm, cache = cluster.work / "storm", cluster.root / "cache"
     subprocess.run(["cc", WORKLOADS / "opencl" / "storm.c", "-o", storm, "-lOpenCL"], check=True)
     env = {"POCL_CACHE_DIR": cache, "POCL_DEBUG": "llvm,general"}
+    if newest:
+        env["OCL_ICD_VENDORS"] = environments.prefix("pocl") / "etc/OpenCL/vendors"
     cluster.run_plain(storm, env=env)
     assert problems(cluster, cache, status=0) == []
 
@@ -107,6 +110,35 @@ def test_pocl_files_cut_short(cluster):
     cluster.jitonce("doctor", "--fix", cache)
     log = cluster.run_plain(storm, env=env).stderr
     assert (log.count("Writing program.bc"), log.count("Linking final module")) == (1, 2)
+
+
+@pytest.mark.long
+def test_a_pytools_database_cut_short(cluster):
+    environments.debian("opencl")
+    storm = [environments.python("loopy"), WORKLOADS / "opencl" / "loopy_storm.py"]
+    cluster.run_plain(*storm)
+    assert problems(cluster, cluster.home, status=0) == []
+    database = max(cluster.home.rglob("pdict-*.sqlite"), key=os.path.getsize)
+    os.truncate(database, database.stat().st_size // 2)
+    assert "database disk image is malformed" in cluster.run_plain(*storm, status=1).stderr
+    assert problems(cluster, "--fix", cluster.home, status=0) == [("truncated", database.name)]
+    cluster.run_plain(*storm)
+
+
+@pytest.mark.long
+def test_a_lock_that_ffcx_left(cluster):
+    prefix = environments.prefix("dolfinx")
+    solve = [prefix / "bin/python", WORKLOADS / "ml" / "dolfinx_poisson.py"]
+    env = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+    cluster.run_plain(*solve, env=env)
+    for path in cluster.home.rglob("*"):
+        os.utime(path, (0, 0))
+    assert problems(cluster, cluster.home, status=0) == []
+    marker = next(cluster.home.rglob("*.c.cached"))
+    marker.unlink()  # as if the job was killed in the compiler
+    assert "JIT compilation timed out" in cluster.run_plain(*solve, env=env, status=None).stderr
+    assert problems(cluster, "--fix", cluster.home, status=0) == [("stale-lock", marker.stem)]
+    cluster.run_plain(*solve, env=env)
 
 
 def test_nothing_is_unpickled_or_followed(cluster):

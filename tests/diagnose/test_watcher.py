@@ -75,6 +75,13 @@ def test_pools_of_every_kind(cluster, programs):
         assert f", in {case}\n" in process.stderr
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14"])
+def test_pools_of_every_python(cluster, programs, version):
+    process = cluster.start(environments.python(f"python-{version}"), programs / "pool_abort.py", env=KILL)
+    assert "killed by SIGABRT" in process.wait(KILLED, timeout=60).stderr
+
+
 def test_healthy_programs_are_left_in_peace(cluster, programs):
     environments.debian("mpi")
     forks = ("join-after-fork", "slow-handlers", "join-computer", "join-sleeper", "busy-mutex", "late-post")
