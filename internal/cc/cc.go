@@ -6,6 +6,7 @@ package cc
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -73,8 +74,10 @@ func (c *command) checkFiles() error {
 			return fmt.Errorf("%s is not a plain input", path)
 		}
 	}
-	_, err := exec.LookPath(c.compiler)
-	return err
+	if c.lookPath(c.compiler) == "" {
+		return fmt.Errorf("there is no compiler %s", c.compiler)
+	}
+	return nil
 }
 
 func (c *command) inputFiles() (paths []string) {
@@ -87,8 +90,7 @@ func (c *command) inputFiles() (paths []string) {
 }
 
 func (b *build) key() entry.Key {
-	compiler, _ := exec.LookPath(b.compiler)
-	compiler, _ = filepath.Abs(compiler)
+	compiler, _ := filepath.Abs(b.lookPath(b.compiler))
 	key := entry.Key{Runtime: Runtime, Name: filepath.Base(b.output), Parts: map[string]string{
 		"compiler": compiler, "flags": fmt.Sprintf("%q", b.shape), "source": b.digestSources(),
 	}}
@@ -112,7 +114,7 @@ func (b *build) digestSources() string {
 		digests = append(digests, digest(b.stdin))
 	}
 	for _, path := range b.inputFiles() {
-		sum, _ := digestFile(path)
+		sum, _ := b.hashFile(sha256.New(), path)
 		digests = append(digests, sum)
 	}
 	return strings.Join(digests, " ")

@@ -39,7 +39,10 @@ type command struct {
 	libraryDirs []string // -L
 	toolDirs    []string // -B
 
-	expanded string // by expandFlags
+	// Kept by expandFlags, lookPath and hashFile.
+	expanded string
+	paths    map[string]string
+	buffer   []byte
 }
 
 type parser struct {

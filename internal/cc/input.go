@@ -4,12 +4,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"os"
+	"hash"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/jitonce/jitonce/internal/host"
 )
 
 // A kind says what matters about an input.
@@ -21,13 +24,15 @@ const (
 	binaryFile kind = 'b' // as content, but the size and time stand in for the bytes of a large file
 	program    kind = 'x' // what a name means on PATH, as binaryFile
 	sourceName kind = 'n' // the path of a source, where the output quotes it
-	expansion  kind = 'e' // what the compiler makes of its flags
+	wrapping   kind = 'w' // what a wrapper makes of its flags, which may depend on anything
+	nativeCPU  kind = 'm' // what the compiler itself makes of -march=native
 )
 
 const (
 	absent      = "absent"
 	isFile      = "file"
 	isDirectory = "directory"
+	unreadable  = "unreadable"
 	largeFile   = 8 << 20
 )
 
@@ -63,11 +68,17 @@ func (c *command) observe(known input) (input, time.Time) {
 			now.state = c.sources[known.source-1].path
 		}
 		return now, time.Time{}
-	case expansion:
+	case wrapping:
 		now.state = c.expandFlags()
 		return now, time.Time{}
+	case nativeCPU:
+		// Only on the same machine does our CPUID speak for the compiler's: we may be emulated.
+		if now.stamp, now.state = host.PIDSpace()+host.Flavour(), known.state; now.stamp != known.stamp {
+			now.state = c.expandFlags()
+		}
+		return now, time.Time{}
 	case program:
-		path, _ = exec.LookPath(path)
+		path = c.lookPath(path)
 	}
 	var status syscall.Stat_t
 	if syscall.Stat(path, &status) != nil {
@@ -89,7 +100,7 @@ func (c *command) observe(known input) (input, time.Time) {
 		if now.stamp = stampOf(&status); now.stamp != "" && now.stamp == known.stamp {
 			now.state = known.state
 		} else {
-			now.state, changed = digestFile(path)
+			now.state, changed = c.hashFile(xxhash.New(), path)
 		}
 	}
 	return now, changed
@@ -103,19 +114,39 @@ func stampOf(status *syscall.Stat_t) string {
 	return fmt.Sprint(status.Ino, status.Size, status.Mtim.Nano(), status.Ctim.Nano())
 }
 
-// digestFile also returns when the file last changed, as seen after reading it.
-func digestFile(path string) (string, time.Time) {
-	hash := sha256.New()
-	var status syscall.Stat_t
-	file, err := os.Open(path)
+// hashFile also returns when the file last changed, as seen after reading it.
+// It makes its own system calls, since a hit may read a thousand headers.
+func (c *command) hashFile(sum hash.Hash, path string) (string, time.Time) {
+	if c.buffer == nil {
+		c.buffer = make([]byte, 32<<10)
+	}
+	file, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err == nil {
-		defer func() { _ = file.Close() }()
-		_, err = io.Copy(hash, file)
+		defer syscall.Close(file) //nolint:errcheck // it was only read
 	}
-	if err != nil || syscall.Stat(path, &status) != nil {
-		return "unreadable", time.Now()
+	for size := 1; err == nil && size > 0; {
+		if size, err = syscall.Read(file, c.buffer); err == nil {
+			_, _ = sum.Write(c.buffer[:size])
+		}
 	}
-	return hex.EncodeToString(hash.Sum(nil)), time.Unix(status.Ctim.Unix())
+	var status syscall.Stat_t
+	if err != nil || syscall.Fstat(file, &status) != nil {
+		return unreadable, time.Now()
+	}
+	return hex.EncodeToString(sum.Sum(nil)), time.Unix(status.Ctim.Unix())
+}
+
+// lookPath is empty for a program that is not found.
+func (c *command) lookPath(name string) string {
+	path, known := c.paths[name]
+	if !known {
+		path, _ = exec.LookPath(name)
+		if c.paths == nil {
+			c.paths = map[string]string{}
+		}
+		c.paths[name] = path
+	}
+	return path
 }
 
 func digest(data []byte) string {

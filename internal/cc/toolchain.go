@@ -76,9 +76,11 @@ func (s *survey) addToolchain(r report) {
 	for _, name := range slices.Concat([]string{s.compiler}, r.programs, tools) {
 		s.add(program, place{path: name})
 	}
-	// Both answer to more than the command line: the CPU that the compiler sees, or whatever a wrapper reads.
-	if s.native || s.isWrapper(r) {
-		s.add(expansion, place{path: "what the flags expand to"})
+	isCompiler := func(name string) bool { return sameFile(s.lookPath(name), s.lookPath(s.compiler)) }
+	if !slices.ContainsFunc(r.programs, isCompiler) {
+		s.add(wrapping, place{path: "what the wrapper runs"})
+	} else if s.native {
+		s.add(nativeCPU, place{path: "the native CPU"})
 	}
 	for _, directory := range slices.Concat(s.toolDirs, r.toolDirs) {
 		for _, name := range tools {
@@ -91,14 +93,6 @@ func (s *survey) addToolchain(r report) {
 	for _, directory := range r.missingDirs {
 		s.add(presence, place{path: directory})
 	}
-}
-
-func (c *command) isWrapper(r report) bool {
-	named, _ := exec.LookPath(c.compiler)
-	return !slices.ContainsFunc(r.programs, func(name string) bool {
-		path, _ := exec.LookPath(name)
-		return sameFile(named, path)
-	})
 }
 
 // expandFlags digests the command that the driver would give to its front end, in which -march=native is resolved.
