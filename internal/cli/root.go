@@ -36,7 +36,20 @@ func (e exit) Error() string { return fmt.Sprint(e.err) }
 func badUsage(err error) error { return exit{statusUsage, err} }
 
 // Root returns the whole tree of commands.
-func Root() *cobra.Command {
+func Root() *cobra.Command { return rootOf(commands...) }
+
+// rootFor leaves out the other commands where start-up counts: in every rank, and at every compile.
+func rootFor(arguments []string) *cobra.Command {
+	switch {
+	case len(arguments) > 0 && arguments[0] == "run":
+		return rootOf(newRunCommand)
+	case len(arguments) > 0 && arguments[0] == "cc":
+		return rootOf(newCCCommand)
+	}
+	return Root()
+}
+
+func rootOf(commands ...func() *cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "jitonce",
 		Short: "Compile each JIT kernel once for the whole cluster",
@@ -61,7 +74,7 @@ func Main(arguments []string) int {
 	if status, handled := runInternal(arguments); handled {
 		return status
 	}
-	root := Root()
+	root := rootFor(arguments)
 	root.SetArgs(arguments)
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
