@@ -1,18 +1,20 @@
 """changed_inputs.py VERSION [SEED]: every kernel returns VERSION, 1 or 2, each by way of another kind of input."""
 
 import collections
+import contextvars
 import enum
 import functools
 import importlib
 import operator
 import os
 import random
+import struct
 import sys
 import types as python_types
 
 import numpy as np
 import probe
-from numba import cfunc, guvectorize, literal_unroll, njit, stencil, types, vectorize
+from numba import cfunc, guvectorize, literal_unroll, njit, objmode, stencil, types, vectorize
 from numba.core.extending import lower_builtin, lower_cast, type_callable
 from numba.experimental import jitclass, structref
 from numba.extending import intrinsic, models, overload, overload_attribute, overload_method, register_jitable
@@ -31,7 +33,9 @@ def case(*args):
 
 
 def module(name, text):
-    (probe.WORKDIR / f"{name}.py").write_text(text)
+    path = probe.WORKDIR / f"{name}.py"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
     importlib.invalidate_caches()
 
 
@@ -325,6 +329,77 @@ cases["locals"] = lambda: njit(cache=True, locals={"y": types.int8 if V == 1 els
 def narrow(x):
     y = x
     return y
+
+
+module("site-packages/vendor", f"K = {V}\n")
+module("site-packages/optional", f"K = {V}\n")
+sys.path.insert(0, str(probe.WORKDIR / "site-packages"))
+vendor = importlib.import_module("vendor")
+
+
+@case()
+def installed_module_in_a_variable():
+    alias = vendor
+    return alias.K
+
+
+def intrinsic_case(read):
+    @intrinsic
+    def reading(_):
+        return types.int64(), lambda context, *_: context.get_constant(types.int64, read())
+
+    cases[read.__name__] = njit(cache=True)(lambda: reading())
+
+
+@intrinsic_case
+def intrinsic_that_imports_a_package():
+    import optional
+
+    return optional.K
+
+
+VARIABLE = "KERNEL_VERSION"
+LAYOUT = struct.Struct(f"{V}b")
+CURRENT = contextvars.ContextVar("current", default=V)
+
+
+@intrinsic_case
+def intrinsic_that_reads_the_environment():
+    return int(os.environ[VARIABLE])
+
+
+@intrinsic_case
+def intrinsic_that_reads_a_struct():
+    return LAYOUT.size
+
+
+@intrinsic_case
+def intrinsic_that_reads_a_context_variable():
+    return CURRENT.get()
+
+
+RESULT = types.float32 if V == 1 else types.float64
+
+
+@case()
+def object_mode_type():
+    with objmode(y=RESULT):
+        y = 0.1
+    return 1 + (y == 0.1)
+
+
+@case()
+def global_inside_object_mode():
+    with objmode(y="int64"):
+        y = V
+    return y
+
+
+@case()
+def global_after_object_mode():
+    with objmode(y="int64"):
+        y = 0
+    return y + V
 
 
 order = sorted(cases)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 from opcode import opmap
 from types import CodeType
@@ -43,8 +44,29 @@ def lines(code: CodeType) -> str:
     return f"{code.co_firstlineno} {table.hex()}"
 
 
+def globals_outside_with(code: CodeType) -> list[Chain]:
+    """The globals that are read anywhere but in the body of a `with`."""
+    raw = bytearray(code.co_code)
+    for start, end in _with_bodies(code):
+        raw[start:end] = bytes([opmap["NOP"], 0]) * ((end - start) // 2)
+    nested = [chain for inner in code.co_consts if isinstance(inner, CodeType) for chain in summarise(inner).globals]
+    return sorted({*_scan(code, raw)[0], *nested})
+
+
+def _with_bodies(code: CodeType) -> list[tuple[int, int]]:
+    """Ranges of offsets. They may leave out some of a body, and never hold more."""
+    raw = code.co_code
+    if sys.version_info >= (3, 11):
+        handlers = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+        return [(item.start, item.end) for item in handlers if raw[item.target + 2] == opmap["WITH_EXCEPT_START"]]
+    else:
+        operations = raw[::2]
+        starts = [position for position, operation in enumerate(operations) if operation == opmap["SETUP_WITH"]]
+        return [(2 * start, 2 * max(start, operations.find(opmap["POP_BLOCK"], start))) for start in starts]
+
+
 def _summarise(code: CodeType) -> Summary:
-    global_chains, cell_chains, imports = _scan(code)
+    global_chains, cell_chains, imports = _scan(code, code.co_code)
     words = {*code.co_names, *(constant for constant in code.co_consts if isinstance(constant, str))}
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -65,7 +87,7 @@ def _summarise(code: CodeType) -> Summary:
     return Summary(digest, sorted(set(global_chains)), sorted(set(cell_chains)), sorted(set(imports)), words)
 
 
-def _scan(code: CodeType) -> tuple[list[Chain], list[Chain], list[str]]:
+def _scan(code: CodeType, raw: bytes | bytearray) -> tuple[list[Chain], list[Chain], list[str]]:
     """Several times faster than `dis`, which a warm start would notice."""
     cell_names = code.co_cellvars + code.co_freevars
     if sys.version_info >= (3, 11):
@@ -75,7 +97,6 @@ def _scan(code: CodeType) -> tuple[list[Chain], list[Chain], list[str]]:
     imports = []
     chain: list[str] | None = None
     high = 0
-    raw = code.co_code
     for operation, low in zip(raw[::2], raw[1::2]):
         if operation == _CACHE:
             continue

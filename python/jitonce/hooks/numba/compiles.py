@@ -18,7 +18,7 @@ from numba.np.ufunc.wrappers import _GufuncWrapper
 
 from .. import client
 from ..client import Uncachable
-from . import callees, keys, marks, trace, values
+from . import callees, keys, marks, memos, trace, values
 from .extensions import index
 from .graph import Graph
 from .lookup import KernelLookup, WrapperLookup, reason
@@ -157,7 +157,7 @@ class Request:
         if is_toolchain_function(self._function):
             return
         try:
-            digest = session.graph.digest((values.unit, self._compiler))
+            digest = session.digest(self._compiler)
             if not self._is_helper() or session.referenced(digest):
                 self._signature = keys.signature_text(session.graph, self.args)
                 self._state = (digest, keys.configuration_digest(), self._returns(session.graph), ())
@@ -172,7 +172,8 @@ class Request:
             raise Uncachable(index.failure)
         if self._compiler in _recompiling:
             raise Uncachable("the program called recompile()")
-        options = {**self._options, **dict(self._inherited)}
+        memos.recall(graph, self._compiler)
+        options = {**values.as_given(self._options), **dict(self._inherited)}
         if self._compiler.locals:
             options["locals"] = self._compiler.locals
         signature = keys.signature_text(graph, self.args) + self._returns(graph)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import copyreg
 import ctypes
 import enum
 import functools
@@ -12,7 +13,9 @@ import sys
 import weakref
 from _ctypes import CFuncPtr
 from collections import Counter
-from types import BuiltinFunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
+from collections.abc import Callable, MappingView
+from contextvars import ContextVar
+from types import BuiltinFunctionType, FrameType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,7 +25,6 @@ from numba.core import base, datamodel, descriptors, imputils, ir, pythonapi, ty
 from numba.core.typing import templates
 from numba.core.typing.typeof import typeof_impl
 
-from ..client import Uncachable
 from .graph import digest_of
 from .names import is_importable, is_toolchain, module_name, name_of, package_version
 
@@ -30,7 +32,7 @@ Items = list[tuple[str, Any]]
 
 HEAP_TYPE = 1 << 9
 
-_TYPE_CACHES = {"name", "_code", "_impl_keys", "_depth"}
+_TYPE_CACHES = {"name", "_code", "_impl_keys", "_depth", "_literal_type_cache", "_value_key"}
 _CLASS_CACHES = {
     *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"),
     *("__annotations__", "__annotate_func__", "__annotations_cache__", "__static_attributes__"),
@@ -69,9 +71,13 @@ def of_class(cls: type) -> Items:
 
 def of_stencil(stencil: Any) -> Items:
     """Its globals were read when it was decorated."""
-    assignments = [line for block in stencil.kernel_ir.blocks.values() for line in block.find_insts(ir.Assign)]
-    loads = [line.value for line in assignments if isinstance(line.value, (ir.Global, ir.FreeVar))]
+    loads = loads_of(stencil.kernel_ir)
     return [("mode", stencil.mode), ("options", stencil.options), *((load.name, load.value) for load in loads)]
+
+
+def loads_of(function_ir: Any) -> list[Any]:
+    assignments = [line for block in function_ir.blocks.values() for line in block.find_insts(ir.Assign)]
+    return [line.value for line in assignments if isinstance(line.value, (ir.Global, ir.FreeVar))]
 
 
 def of_object(value: Any, *, addresses: bool) -> Items:
@@ -162,11 +168,10 @@ def _of_foreign_function(value: Any, addresses: bool) -> Items:
 
 def _reduce(value: Any) -> Items:
     try:
-        reduced = value.__reduce_ex__(4)
-    except Exception as error:
-        if type(value).__basicsize__ > _Plain.__basicsize__ or not hasattr(value, "__dict__"):
-            raise Uncachable(f"it depends on a {name_of(type(value))} object, which has no fingerprint") from error
-        return _stable_attributes(value)
+        reducer = copyreg.dispatch_table.get(type(value))
+        reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
+    except Exception:
+        return _of_unpicklable(value)
     if isinstance(reduced, str):
         return [("name", reduced)]
     build, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
@@ -176,5 +181,23 @@ def _reduce(value: Any) -> Items:
     return [("", field) for field in fields]
 
 
-class _Plain:
-    """An instance of this size keeps all its state in its __dict__."""
+def _of_unpicklable(value: Any) -> Items:
+    """All that Python can see of it."""
+    if isinstance(value, (MappingView, memoryview)):
+        return [("items", value.tobytes() if isinstance(value, memoryview) else list(value))]  # type: ignore[call-overload]
+    if isinstance(value, ContextVar):
+        return [("value", _or_none(value.get))]
+    fields = {name: field for cls in type(value).__mro__[-2::-1] for name, field in vars(cls).items()}
+    items = _stable_attributes(value) if hasattr(value, "__dict__") else []
+    for name in sorted(name for name in fields if not name.startswith("__")):
+        if isinstance(fields[name], (MemberDescriptorType, GetSetDescriptorType)):
+            member = _or_none(functools.partial(getattr, value, name))
+            items.append((name, None if isinstance(member, FrameType) else member))
+    return items
+
+
+def _or_none(read: Callable[[], Any]) -> Any:
+    try:
+        return read()
+    except Exception:
+        return None

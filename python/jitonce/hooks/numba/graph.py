@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -32,6 +32,19 @@ class Graph:
         self._aliases = aliases
         self._digests: dict[_Id, str] = {}
         self.visited: list[Edge] = []  # children first; holding the objects keeps their ids unique
+        self.memos: dict[int, Any] = {}  # by the id of a Dispatcher; memos.py fills it
+
+    def knows(self, edge: Edge) -> bool:
+        return (edge[0], id(edge[1])) in self._digests
+
+    def confirms(self, edge: Edge, node: Node) -> bool:
+        """Whether the edge's digest is that of this description."""
+        return all(map(self.knows, node.edges)) and self._colour(node, {}) == self.digest(edge)
+
+    def adopt(self, digests: Iterable[tuple[Edge, str]]) -> None:
+        for edge, digest in digests:
+            self._digests[edge[0], id(edge[1])] = digest
+            self.visited.append(edge)
 
     def digest(self, edge: Edge) -> str:
         identity = (edge[0], id(edge[1]))

@@ -13,6 +13,7 @@ from ..client import Key, Uncachable
 from . import answers, callees, keys, payload, questions, trace, values
 from .extensions import index
 from .graph import Graph
+from .references import captured
 from .session import session
 
 _LONGEST_CHAIN = 12
@@ -132,7 +133,7 @@ class KernelLookup(Lookup):
         if changed := [name for name in today if today[name] != self._key.get(name)]:
             raise Uncachable(f"{changed[0]} changed during the compile")
         if result.objectmode:
-            values.frozen_references(self._function, object_mode=True)  # for its checks
+            values.check_object_mode(self._function.__module__, captured(self._function))
         answers.check_unchanged(used)
         table = questions.tabulate(used)
         inputs = answers.fingerprints(table)

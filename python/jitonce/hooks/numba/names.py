@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -54,3 +56,14 @@ def is_installed(path: str | None) -> bool:
 def package_version(module: str | None) -> str:
     version = getattr(sys.modules.get((module or "").partition(".")[0]), "__dict__", {}).get("__version__")
     return version if isinstance(version, str) else ""
+
+
+@cache
+def installed_release(origin: str, module: str) -> str:
+    """Stands for a module that may never be imported: its source, and the release of the package at `origin`."""
+    top = module.partition(".")[0].lower()
+    site = Path(origin).parents[int(Path(origin).stem == "__init__")]
+    releases = sorted(path.stem for path in site.glob("*.dist-info") if path.name.lower().startswith(f"{top}-"))
+    stem = site.joinpath(*module.split("."))
+    sources = [path.read_bytes() for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()]
+    return " ".join([*releases, sha256(b"".join(sources)).hexdigest()[:12]])

@@ -6,9 +6,14 @@ from collections import defaultdict
 from types import FunctionType
 from typing import Any
 
-from . import values
+from numba.core.dispatcher import Dispatcher
+from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
+
+from . import memos, values
 from .extensions import index
 from .graph import Graph
+
+_DISPATCHERS = (Dispatcher, UFuncDispatcher)
 
 _aliases: dict[str, str] = {}
 
@@ -30,13 +35,20 @@ class Session:
             index.era += 1
             self._clear()
 
+    def digest(self, compiler: Any) -> str:
+        """Of a function with its options, and all that it refers to."""
+        edge = (values.unit, compiler)
+        if not self.graph.knows(edge):
+            memos.recall(self.graph, compiler)
+            self.graph.digest(edge)
+            memos.learn(self.graph, self._scan())
+        return self.graph.digest(edge)
+
     def referenced(self, digest: str) -> list[Any]:
         """The dispatchers with this digest that fingerprinted code refers to."""
-        for how, dispatcher in self.graph.visited[self._scanned :]:
-            if how is values.callee:
-                self._referenced[self.graph.digest((values.unit, dispatcher))].append(dispatcher)
-        self._scanned = len(self.graph.visited)
-        return self._referenced.get(digest, [])
+        if self._scanned < len(self.graph.visited):
+            self._scan()
+        return list(self._referenced.get(digest, {}).values())
 
     def look_again(self) -> Graph:
         """Today's values, forgiving what extensions did to their own state, such as filling a memo.
@@ -50,9 +62,16 @@ class Session:
                 today.alias(edge, self.graph.digest(edge))
         return today
 
+    def _scan(self) -> list[Any]:
+        news, self._scanned = self.graph.visited[self._scanned :], len(self.graph.visited)
+        found = [value for how, value in news if how is not values.unit and isinstance(value, _DISPATCHERS)]
+        for dispatcher in found:
+            self._referenced[self.graph.digest((values.unit, dispatcher))][id(dispatcher)] = dispatcher
+        return found
+
     def _clear(self) -> None:
         self.graph = Graph(_aliases)
-        self._referenced: dict[str, list[Any]] = defaultdict(list)
+        self._referenced: dict[str, dict[int, Any]] = defaultdict(dict)
         self._scanned = 0
 
 

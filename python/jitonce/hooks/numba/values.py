@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import enum
 import functools
+import logging
 import re
 import struct
 from collections.abc import Callable, Iterable
 from hashlib import sha256
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from numba.core import types
 from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
-from numba.core.withcontexts import objmode_context
+from numba.core.typing.typeof import typeof_impl
+from numba.core.withcontexts import objmode_context, parallel_chunksize
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
@@ -28,7 +30,7 @@ from numba.stencils.stencil import StencilFunc
 
 from ..client import Uncachable
 from . import contents
-from .bytecode import lines, summarise
+from .bytecode import globals_outside_with, lines, summarise
 from .extensions import index
 from .graph import Edge, Node
 from .names import (
@@ -49,6 +51,8 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|#[0-9a-f]{8,}")
 _TYPED = (int, float, complex, str, bytes, tuple, type, type(None), enum.Enum, np.generic, np.dtype, types.Type)
 KERNELS = (Dispatcher, DUFunc, GUFunc, CFunc, StencilFunc, _Intrinsic)
 
+_parallel_options: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+
 
 def constant(value: Any) -> Node:
     return _describe(value, constant)
@@ -65,16 +69,24 @@ def body(function: FunctionType) -> Node:
 
 def unit(compiler: Any) -> Node:
     """A function with its options: a Dispatcher, a UFuncDispatcher, or the compiler of a cfunc."""
-    function = compiler.py_func
-    place = f"{function.__code__.co_filename} {lines(function.__code__)}" if compiler.targetoptions.get("debug") else ""
-    options = dict(sorted(compiler.targetoptions.items()))
-    return Node(place, [(body, function), (constant, (options, compiler.locals)), (python, pipeline_of(compiler))])
+    function, options = compiler.py_func, as_given(compiler.targetoptions)
+    label = summarise(function.__code__).digest
+    if options.get("debug"):
+        label += f" {function.__code__.co_filename} {lines(function.__code__)}"
+    items = [*frozen_references(function, object_mode=bool(options.get("forceobj"))).items()]
+    items += [(f"option {name}", options[name]) for name in sorted(options)]
+    items += [(f"local {name}", numba_type) for name, numba_type in compiler.locals.items()]
+    return _named(label, items, constant, [(python, pipeline_of(compiler))])
 
 
-def callee(dispatcher: Any) -> Node:
-    """A Dispatcher or UFuncDispatcher that other code refers to."""
-    fixed = [] if getattr(dispatcher, "_can_compile", True) else dispatcher.nopython_signatures
-    return Node("callee", [(unit, dispatcher), (constant, fixed)])
+def as_given(options: dict[str, Any]) -> dict[str, Any]:
+    """Numba empties the dict in parallel={...} when it first reads it."""
+    parallel = options.get("parallel")
+    if type(parallel) is not dict:
+        return options
+    if parallel:
+        _parallel_options[id(parallel)] = parallel, dict(parallel)
+    return {**options, "parallel": _parallel_options.get(id(parallel), (parallel, parallel))[1]}
 
 
 def pipeline_of(compiler: Any) -> Any:
@@ -82,22 +94,32 @@ def pipeline_of(compiler: Any) -> Any:
 
 
 def frozen_references(function: FunctionType, *, object_mode: bool = False) -> dict[str, Any]:
+    """Object mode looks globals up in the function's module at each call, so there only that module's name counts."""
     if is_toolchain_function(function):
         return dict(captured(function))
-    found = references(function)
-    if object_mode or any(value is objmode_context for value in found.values()):
-        if function.__module__ is None:
-            raise Uncachable("it runs in object mode, where a stored kernel would use a copy of its globals")
-        for name, value in found.items():
-            if name.startswith("closure") and not isinstance(value, (*_TYPED, *KERNELS)) and not _is_shared(value):
-                raise Uncachable(f"it runs in object mode, where a stored kernel would use a copy of its {name}")
-            if not isinstance(value, (*_TYPED, *KERNELS, np.ndarray)) and not index.extends(value):
-                found[name] = name_of(value)  # object mode looks it up at each call
+    found = references(function, global_chains=[] if object_mode else None)
+    if object_mode or id(objmode_context) in map(id, found.values()):
+        if not object_mode and id(parallel_chunksize) not in map(id, found.values()):
+            found = references(function, global_chains=globals_outside_with(function.__code__))
+        found["module"] = module_name(function.__module__)
     return found
 
 
-def _is_shared(value: Any) -> bool:
-    return isinstance(value, ModuleType) or value is objmode_context or is_importable(value) or index.extends(value)
+def check_object_mode(module: str | None, closure: Iterable[tuple[str, Any]]) -> None:
+    """Raise unless loaded object-mode code would see the program's own objects."""
+    if module is None:
+        raise Uncachable("it runs in object mode, where a stored kernel would use a copy of its globals")
+    for name, value in closure:
+        if not _survives_pickling(value):
+            raise Uncachable(f"it runs in object mode, where a stored kernel would use a copy of its {name}")
+
+
+def _survives_pickling(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_survives_pickling, value))
+    if isinstance(value, (*_TYPED, *KERNELS, ModuleType)) or value is objmode_context:
+        return True
+    return is_importable(value) or index.extends(value) or isinstance(value, (np.ufunc, logging.Logger))
 
 
 def plain_text(value: Any) -> str | None:
@@ -125,6 +147,8 @@ def _named(label: str, items: Iterable[tuple[str, Any]], how: Describe, more: It
 
 def _describe(value: Any, how: Describe) -> Node:
     kind = type(value)
+    if issubclass(kind, (*KERNELS, UFuncDispatcher)):
+        return _kernel(value)
     if (text := plain_text(value)) is not None:
         return Node(text)
     if kind in (tuple, list):
@@ -138,8 +162,6 @@ def _describe(value: Any, how: Describe) -> Node:
         return _named(label, contents.of_type(value), constant, [(python, kind)])
     if isinstance(value, ModuleType):
         return _module(value, how)
-    if isinstance(value, KERNELS):
-        return _kernel(value)
     if kind is FunctionType:
         return _function(value, how)
     if isinstance(value, type):
@@ -162,14 +184,31 @@ def _array(array: Any, how: Describe) -> Node:
 def _module(module: ModuleType, how: Describe) -> Node:
     """A module that is passed around, so that any of its attributes may be read."""
     name = module_name(module.__name__)
-    if is_toolchain(name) or is_installed(vars(module).get("__file__")):
+    if is_toolchain(name) or (how is python and is_installed(vars(module).get("__file__"))):
         return Node(f"module {name} {package_version(name)}")
-    return _named(f"module {name}", sorted(item for item in vars(module).items() if item[0][:2] != "__"), how)
+    members = sorted(item for item in vars(module).items() if item[0][:2] != "__")
+    if how is constant:
+        members = [(word, value) for word, value in members if _is_usable(value, module)]
+    return _named(f"module {name}", members, how)
+
+
+def _is_usable(value: Any, module: ModuleType) -> bool:
+    """Whether compiled code could make use of this member of a module."""
+    if isinstance(value, ModuleType):
+        same_package = value.__name__.partition(".")[0] == module.__name__.partition(".")[0]
+        return same_package or not is_installed(vars(value).get("__file__"))
+    if isinstance(value, (*_TYPED, *KERNELS, np.ndarray, np.ufunc, BuiltinFunctionType)) or index.extends(value):
+        return True
+    if isinstance(value, FunctionType):
+        return is_toolchain_function(value)
+    return hasattr(type(value), "_numba_type_") or typeof_impl.dispatch(type(value)) is not typeof_impl.dispatch(object)
 
 
 def _kernel(kernel: Any) -> Node:
-    if isinstance(kernel, Dispatcher):
-        return Node("jit", [(callee, kernel)])
+    if isinstance(kernel, (Dispatcher, UFuncDispatcher)):
+        fixed = [] if getattr(kernel, "_can_compile", True) else kernel.nopython_signatures
+        declared = [("", numba_type) for signature in fixed for numba_type in (signature.return_type, *signature.args)]
+        return _named(f"jit {len(fixed)}", declared, constant, [(unit, kernel)])
     if isinstance(kernel, _Intrinsic):
         edges = [(python, kernel._defn), (python, kernel._ctor_kwargs)]
         return Node(f"intrinsic {kernel._prefer_literal}", edges)
@@ -182,7 +221,7 @@ def _kernel(kernel: Any) -> Node:
     loops = list(dispatcher.overloads) if kernel._frozen else None
     layout = (builder.signature, builder.targetoptions, builder.writable_args) if builder else None
     identity = kernel.ufunc.identity, getattr(kernel, "reorderable", None)
-    return Node("ufunc", [(callee, dispatcher), (constant, (loops, layout, identity))])
+    return Node("ufunc", [(constant, dispatcher), (constant, (loops, layout, identity))])
 
 
 def _function(function: FunctionType, how: Describe) -> Node:

@@ -6,12 +6,13 @@ import contextlib
 import sys
 from typing import Any
 
-from numba.core import base, codegen, compiler, types, typing
+from numba.core import base, codegen, compiler, dispatcher, ir, types, typing
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import _OverloadFunctionTemplate
 
-from . import answers, questions, trace
+from ..client import Uncachable
+from . import answers, contents, questions, trace, values
 from .extensions import ATTRIBUTES, index
 from .patching import wraps
 from .session import session
@@ -43,6 +44,17 @@ def install() -> None:
         original(self, library)
         if trace.stack:
             trace.stack[-1].link(library)
+
+    @wraps(dispatcher.ObjModeLiftedWith, "__init__")
+    def lift(original: Any, self: Any, *args: Any, **keywords: Any) -> None:
+        original(self, *args, **keywords)
+        loads = contents.loads_of(self.func_ir)
+        closure = [(f"closure {load.name}", load.value) for load in loads if isinstance(load, ir.FreeVar)]
+        try:
+            values.check_object_mode(self.py_func.__module__, closure)
+        except Uncachable as error:
+            for used in trace.stack[-1:]:
+                used.refusal = used.refusal or str(error)
 
     @wraps(types.BaseFunction, "get_call_type", "context args kws")
     def type_call(original: Any, self: Any, context: Any, args: Any, kws: Any) -> Any:

@@ -1,0 +1,25 @@
+"""call_graph.py DEPTH top|each: a chain of kernels that each call the two below, called from the top or one by one."""
+
+import importlib
+import sys
+import time
+
+import probe
+
+depth = int(sys.argv[1])
+lines = ["from numba import njit", "STEP = 1"]
+for level in range(depth):
+    result = f"f{level - 1}(x) + STEP if x > 0 else f{level - 2}(x)" if level > 1 else "x + STEP"
+    lines.append(f"@njit(cache=True)\ndef f{level}(x):\n    return {result}")
+source = probe.WORKDIR / f"chain{depth}.py"
+if not source.exists():
+    source.write_text("\n".join(lines))
+sys.path.insert(0, str(probe.WORKDIR))
+sys.setrecursionlimit(100 * depth + 1000)
+chain = importlib.import_module(source.stem)
+
+chain.f0(1)
+started = time.process_time()
+for level in range(1 if sys.argv[2] == "each" else depth - 1, depth):
+    probe.check(getattr(chain, f"f{level}")(1), level + 1)
+print(f"{time.process_time() - started:.3f}")
