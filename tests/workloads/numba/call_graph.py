@@ -1,4 +1,7 @@
-"""call_graph.py DEPTH top|each: a chain of kernels that each call the two below, called from the top or one by one."""
+"""call_graph.py DEPTH top|each [--count]: kernels that each call the two below, run from the top or one by one.
+
+Prints the CPU seconds that took, and with --count how many times jitonce read a function's references.
+"""
 
 import importlib
 import sys
@@ -19,7 +22,12 @@ sys.setrecursionlimit(100 * depth + 1000)
 chain = importlib.import_module(source.stem)
 
 chain.f0(1)
+readings = []
+if "--count" in sys.argv:
+    values = sys.modules["_jitonce.numba.values"]
+    references = values.references
+    values.references = lambda *args, **keywords: readings.append(1) or references(*args, **keywords)
 started = time.process_time()
 for level in range(1 if sys.argv[2] == "each" else depth - 1, depth):
     probe.check(getattr(chain, f"f{level}")(1), level + 1)
-print(f"{time.process_time() - started:.3f}")
+print(f"{time.process_time() - started:.3f}", *([len(readings)] if readings else []))

@@ -156,6 +156,9 @@ class Request:
         index.update()
         if is_toolchain_function(self._function):
             return
+        if marks.keeps_own_cache(self._function):
+            self._refusal = f"it calls {name_of(self._function)}, which PyTensor caches"
+            return
         try:
             digest = session.digest(self._compiler)
             if not self._is_helper() or session.referenced(digest):

@@ -1,0 +1,4 @@
+.PHONY: demo
+
+demo: jitonce
+	@python3 tests/demo.py ./jitonce

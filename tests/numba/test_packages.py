@@ -1,0 +1,65 @@
+"""Real packages give the results that they give uncached, and compile each kernel once."""
+
+import time
+
+import environments
+import pytest
+from harness import WORKLOADS
+from probed import compiles_of
+
+PROGRAMS = WORKLOADS / "numba"
+
+
+@pytest.fixture
+def package(cluster):
+    cluster.env["PYTHONPATH"] = PROGRAMS
+    return lambda environment, name: [environments.python(environment), PROGRAMS / "packages" / f"{name}.py"]
+
+
+def uncached(cluster, command, env):
+    return cluster.run_plain(*command, env=env).stdout
+
+
+def test_imaged11_started_four_times_a_few_seconds_apart(cluster, package, own_cache):
+    command = package("numba-science", "imaged11_tensors")
+    expected = uncached(cluster, command, own_cache)
+    needed = compiles_of(cluster, "ImageD11")
+
+    started = []
+    for node in "abab":
+        started.append(cluster.start("--numba=all", *command, node=node))
+        time.sleep(3)
+    assert [(process.wait(timeout=900).stdout, process.warnings) for process in started] == [(expected, [])] * 4
+    assert compiles_of(cluster, "ImageD11") == needed
+    assert len(needed) > 10
+
+    assert cluster.run("--numba=all", *command, node="c").stdout == expected
+    assert cluster.take_numba_compiles() == []
+    print(len(needed), "compiles")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("variables", [{"JITONCE_NUMBA": "all"}, {"SGKIT_DISABLE_NUMBA_CACHE": "0"}], ids=str)
+def test_sgkit_on_two_dask_workers(cluster, package, own_cache, variables):
+    command = package("numba-science", "sgkit_diversity")
+    expected = uncached(cluster, command, own_cache)
+    needed = sorted(set(compiles_of(cluster, "sgkit")))
+
+    assert cluster.run(*command, env=variables).stdout == expected
+    assert compiles_of(cluster, "sgkit") == needed
+    assert cluster.run(*command, env=variables, node="b").stdout == expected
+    assert compiles_of(cluster, "sgkit") == []
+    print(len(needed), "compiles")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "name", ["awkward_lists", "numbagg_windows", "pynndescent_search", "quantecon_solvers", "sparse_products"]
+)
+def test_other_packages(cluster, package, own_cache, name):
+    command = package("numba-libraries", name)
+    expected = uncached(cluster, command, own_cache)
+    assert cluster.run("--numba=all", *command).stdout == expected
+    cluster.take_numba_compiles()
+    assert cluster.run("--numba=all", *command, node="b").stdout == expected
+    assert compiles_of(cluster, "__main__", name.partition("_")[0]) == []
