@@ -60,7 +60,9 @@ def main(binary):
     environments.python("numba")
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that the detached agents' time counts
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    print(f"{RANKS} processes call the same 14 kernels in different orders, starting from an empty cache.\n", flush=True)
+    print(
+        f"{RANKS} processes call the same 14 kernels in different orders, starting from an empty cache.\n", flush=True
+    )
     alone, helped = measure(binary, False), measure(binary, True)
     print(f"{'':24}{'Numba alone':>14}{'jitonce run':>14}")
     for row in alone:

@@ -67,7 +67,9 @@ def test_what_a_process_compiled_earlier_counts(cluster, newest):
     late = "callee overload intrinsic change caller overload-user intrinsic-user fast exact"
     fresh = "change caller overload-user intrinsic-user exact fast"
     expected = {
-        steps: cluster.run_plain(*newest("history", *steps.split()), env={"NUMBA_CACHE_DIR": cluster.root / name}).stdout
+        steps: cluster.run_plain(
+            *newest("history", *steps.split()), env={"NUMBA_CACHE_DIR": cluster.root / name}
+        ).stdout
         for name, steps in (("late", late), ("fresh", fresh))
     }
     for steps in (late, fresh, late, fresh):

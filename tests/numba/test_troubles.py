@@ -18,7 +18,7 @@ runpy.run_module("troubles", run_name="__main__")
 """
 ALTERATIONS = {
     "older": "numba.version_info = numba.version_info._replace(short=(0, 56))",
-    "renamed": "del numba.np.ufunc.wrappers._GufuncWrapper._compile_wrapper",
+    "renamed": "del numba.np.ufunc.wrappers._GufuncWrapper.build",
 }
 
 

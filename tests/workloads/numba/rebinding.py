@@ -1,4 +1,4 @@
-"""rebinding.py keep|change: each kernel is fingerprinted while its input is 1, and compiled after it may have become 2."""
+"""rebinding.py keep|change: each kernel is fingerprinted while its input is 1, and compiled after a change to 2."""
 
 import sys
 import types as python_types

@@ -1,7 +1,7 @@
 """Shares Numba's compiles. docs/numba.md says what a key covers.
 
-compiles.py takes over Numba's cache, and lookup.py talks to the agent. keys.py names the inputs that are known
-beforehand, with values.py and graph.py to fingerprint them. watch.py traces the rest during a compile;
+compiles.py and loops.py take over Numba's cache, and lookup.py talks to the agent. keys.py names the inputs that
+are known beforehand, with values.py and graph.py to fingerprint them. watch.py traces the rest during a compile;
 answers.py and callees.py check those against the process that wants to load it.
 """
 
@@ -18,7 +18,7 @@ _OLDEST = (0, 59)
 
 _failure: Exception | None = None
 try:
-    from . import compiles, marks, patching, watch
+    from . import compiles, loops, marks, patching, watch
 except Exception as error:
     _failure = error
 
@@ -31,7 +31,7 @@ def install(numba: ModuleType) -> None:
             raise _failure
         identity = numba.core.bytecode.FunctionIdentity
         compiled_before = next(identity._unique_ids) > 1
-        for part in (compiles, marks, watch):
+        for part in (compiles, loops, marks, watch):
             part.install()
         with numba.core.compiler_lock.global_compiler_lock:
             if compiled_before:

@@ -1,4 +1,4 @@
-"""Wraps the four places where Numba consults its cache, so that each call gets a Lookup of its own."""
+"""Wraps the three places where Numba consults its cache, so that each call gets a Lookup of its own."""
 
 from __future__ import annotations
 
@@ -14,14 +14,13 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
-from numba.np.ufunc.wrappers import _GufuncWrapper
 
 from .. import client
 from ..client import Uncachable
 from . import callees, keys, marks, memos, trace, values
 from .extensions import index
 from .graph import Graph
-from .lookup import KernelLookup, WrapperLookup, reason
+from .lookup import Lookup, reason
 from .names import is_toolchain_function, name_of
 from .patching import wraps
 from .session import session
@@ -71,20 +70,6 @@ def install() -> None:
             with request.inheriting(), request.caching(self, "_cache"):
                 original(self)
 
-    @wraps(_GufuncWrapper, "_compile_wrapper", "wrapper_name")
-    def compile_wrapper(original: Any, self: Any, wrapper_name: str) -> Any:
-        if self.is_parfors or not client.handles("numba"):
-            return original(self, wrapper_name)
-        with global_compiler_lock, session, contextlib.ExitStack() as scope:
-            cache = NullCache()
-            if getattr(trace.of(self.library), "shared", False):
-                layout = f"{type(self).__name__} {self.sin} {self.sout}"
-                cache = scope.enter_context(WrapperLookup(name_of(self.py_func), wrapper_name, layout))
-            scope.enter_context(_replacing(self, "cache", cache))
-            library = original(self, wrapper_name)
-        trace.attach(library, trace.of(self.library))
-        return library
-
 
 class Request:
     """One signature of one function, about to be compiled or loaded."""
@@ -124,7 +109,7 @@ class Request:
         marked = marks.is_marked(owner, marks.own_cache(getattr(owner, attribute)))
         wanted = marked or (not self._is_helper() and client.handles("numba") and client.setting("numba") == "all")
         if wanted and client.handles("numba") and not marks.keeps_own_cache(self._function):
-            lookup = KernelLookup(name_of(self._function), self._parts, self._function, self.args)
+            lookup = Lookup(self._function, self.args, self._parts)
             with lookup, _replacing(owner, attribute, lookup):
                 yield
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -139,25 +140,27 @@ class Index:
 
 def _is_foreign(value: Any, depth: int = 2) -> bool:
     """Numba's own helpers register closures around a program's functions and classes."""
+    if type(value) is FunctionType:
+        if not is_toolchain(value.__globals__.get("__name__")):
+            return True
+        return bool(depth and value.__closure__) and any(_is_foreign(item, depth - 1) for item in _cells(value))
     if isinstance(value, type):
         return not is_toolchain(value.__module__)
-    if type(value) is not FunctionType:
-        return depth == 2 and not is_toolchain(getattr(getattr(value, "func", value), "__module__", "builtins"))
-    if not is_toolchain_function(value):
-        return True
-    return bool(depth and value.__closure__) and any(_is_foreign(item, depth - 1) for item in _cells(value))
+    return depth == 2 and not is_toolchain(getattr(getattr(value, "func", value), "__module__", "builtins"))
 
 
 def _is_foreign_template(template: Any) -> bool:
-    if "_overload_func" in vars(template):
+    members = vars(template)
+    if "_overload_func" in members:
         return _is_foreign(template._overload_func) and template.metadata.get("target") not in ("cuda", "gpu")
-    if "_definition_func" in vars(template):  # an intrinsic is fingerprinted where it is referred to
-        return False
-    for cls in template.__mro__[:-2]:
-        methods = (value for value in vars(cls).values() if type(value) is FunctionType)
-        if _is_foreign(cls) or any(map(_is_foreign, methods)):
-            return True
-    return False
+    # An intrinsic is fingerprinted where it is referred to.
+    return "_definition_func" not in members and _is_foreign_class(template)
+
+
+@cache
+def _is_foreign_class(cls: type) -> bool:
+    methods = [value for value in vars(cls).values() if type(value) is FunctionType]
+    return _is_foreign(cls) or any(map(_is_foreign, methods)) or any(map(_is_foreign_class, cls.__bases__))
 
 
 def _cells(function: FunctionType) -> Iterator[Any]:

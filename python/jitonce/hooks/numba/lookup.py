@@ -13,6 +13,7 @@ from ..client import Key, Uncachable
 from . import answers, callees, keys, payload, questions, trace, values
 from .extensions import index
 from .graph import Graph
+from .names import name_of
 from .references import captured
 from .session import session
 
@@ -32,8 +33,9 @@ class Entry(NamedTuple):
 class Lookup(NullCache):
     """Holds the ticket from Numba's load_overload to its save_overload, or until `with` ends."""
 
-    def __init__(self, runtime: str, name: str, parts: Callable[[Graph], dict[str, str]]) -> None:
-        self._runtime, self._name, self._parts = runtime, name, parts
+    def __init__(self, function: Any, args: tuple[Any, ...], parts: Callable[[Graph], dict[str, str]]) -> None:
+        self._function, self._args, self._parts = function, args, parts
+        self._name = name_of(function)
         self._key: dict[str, str] = {}
         self._ticket: client.Ticket | None = None
 
@@ -56,7 +58,7 @@ class Lookup(NullCache):
                 self._ticket = None
             if not is_ours(error):
                 raise
-            client.bypass(self._runtime, self._name, reason(error))
+            client.bypass("numba", self._name, reason(error))
             return None
 
     def save_overload(self, _: Any, result: Any) -> None:
@@ -73,19 +75,13 @@ class Lookup(NullCache):
             if not is_ours(error):
                 raise
 
-    def _load(self, entry: Entry) -> Any:
-        raise NotImplementedError
-
-    def _entry(self, result: Any) -> Entry:
-        raise NotImplementedError
-
     def _follow_chain(self) -> Any:
         """Entries never change, so one whose inputs are not today's leads on to a key that includes today's."""
         parts = self._key
         seen: list[dict[str, str]] = []
         while len(seen) < _LONGEST_CHAIN:
             seen.append(parts)
-            ticket = self._ticket = client.get(Key(self._runtime, self._name, parts))
+            ticket = self._ticket = client.get(Key("numba", self._name, parts))
             while ticket.entry is not None:
                 try:
                     entry = Entry(*marshal.loads(ticket.entry))
@@ -108,16 +104,10 @@ class Lookup(NullCache):
                 parts["variant"] = str(len(seen))
         raise Uncachable(f"{', '.join(changed)} is different at every look")
 
-
-class KernelLookup(Lookup):
-    def __init__(self, name: str, parts: Callable[[Graph], dict[str, str]], function: Any, args: Any) -> None:
-        super().__init__("numba", name, parts)
-        self._function, self._args = function, tuple(args)
-
     def _load(self, entry: Entry) -> Any:
         result = payload.load_result(entry.code, self._function, self._args)
         loaded = trace.Trace()
-        loaded.shared = True
+        loaded.shared_as = self._name
         loaded.loaded[entry.questions] = index.era
         callees.adopt(entry.callees, loaded)
         trace.attach(result.library, loaded)
@@ -140,26 +130,10 @@ class KernelLookup(Lookup):
         extended = bool(inputs) or any(answers.is_in_static_key(asked.subject) for asked in used.questions.values())
         symbols = payload.imported_symbols(result.library, extended=extended)
         code = payload.dump_result(result, self._function, self._args)
-        used.shared = True
+        used.shared_as = self._name
         return Entry(
             code, symbols, inputs, questions.encode(table), callees.tabulate(used, keys.configuration_digest())
         )
-
-
-class WrapperLookup(Lookup):
-    """A gufunc's loop, which calls one particular compile of its kernel by name."""
-
-    def __init__(self, name: str, kernel: str, layout: str) -> None:
-        super().__init__(
-            "numba-wrapper", name, lambda _: {"kernel": kernel, "layout": layout, **keys.toolchain_parts()}
-        )
-
-    def _load(self, entry: Entry) -> Any:
-        return payload.load_library(entry.code)
-
-    def _entry(self, result: Any) -> Entry:
-        symbols = payload.imported_symbols(result, extended=False)
-        return Entry(payload.dump_library(result), symbols, {}, questions.encode({}), [])
 
 
 def reason(error: Exception) -> str:

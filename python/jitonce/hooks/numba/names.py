@@ -39,7 +39,7 @@ def is_toolchain(module: str | None) -> bool:
     """Whether the versions in every key already stand for this module's code."""
     package = (module or "").partition(".")[0]
     if package in ("numba", "llvmlite", "numpy") or package in sys.builtin_module_names:
-        return True
+        return "tests" not in str(module).split(".")  # those are programs like any other
     path = getattr(sys.modules.get(package), "__file__", None) or ""
     return package != "__main__" and path.startswith(_STANDARD_LIBRARY) and not is_installed(path)
 

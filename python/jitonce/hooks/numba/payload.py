@@ -79,12 +79,15 @@ def load_result(data: bytes, function: Any, args: tuple[Any, ...]) -> Any:
     return result
 
 
-def dump_library(library: Any) -> bytes:
-    return pickle.dumps(library.serialize_using_object_code())
+def dump_library(name: str, library: Any) -> bytes:
+    state = library.serialize_using_object_code()
+    return pickle.dumps((name, imported_symbols(library, extended=False), state))
 
 
-def load_library(data: bytes) -> Any:
-    return cpu_target.target_context.codegen().unserialize_library(pickle.loads(data))
+def load_library(data: bytes) -> tuple[str, Any]:
+    name, symbols, state = pickle.loads(data)
+    link(symbols)
+    return name, cpu_target.target_context.codegen().unserialize_library(state)
 
 
 def _is_resolved(name: str) -> bool:

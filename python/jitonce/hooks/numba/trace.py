@@ -28,7 +28,7 @@ class Trace:
         self.callees: dict[int, Use] = {}
         self.version: Version | None = None  # of the function itself
         self.refusal = ""  # why code that includes this cannot be stored
-        self.shared = False  # whether other processes may have the same machine code
+        self.shared_as = ""  # the kernel's name, if other processes may have the same machine code
         self._absorbed: set[Trace] = set()
 
     def ask(self, subject: Any, args: Any, keywords: tuple[str, ...] = ()) -> bool:

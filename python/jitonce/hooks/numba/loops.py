@@ -1,0 +1,68 @@
+"""Shares the loops that Numba builds around the kernel of a ufunc or a gufunc.
+
+A loop calls one particular compile of its kernel by name, so that name is its key.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from numba.core.caching import NullCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.np.ufunc import parallel, ufuncbuilder, wrappers
+
+from .. import client
+from . import keys, payload, trace
+from .patching import wraps
+
+
+def install() -> None:
+    @wraps(wrappers._GufuncWrapper, "build")
+    def gufunc_loop(original: Any, self: Any) -> Any:
+        if self.is_parfors or not client.handles("numba"):  # a parfor's loop is part of its function
+            return original(self)
+        self.cache = NullCache()
+        layout = f"{type(self).__name__} {self.sin} {self.sout}"
+        loop = _once(self.library, self.env, self.fndesc.mangled_name, layout, lambda: original(self))
+        trace.attach(loop.library, trace.of(self.library))  # compiled code can call a gufunc
+        return loop
+
+    @wraps(ufuncbuilder, "build_ufunc_wrapper", "context fname signature objmode cres")
+    def ufunc_loop(
+        original: Any, library: Any, context: Any, fname: str, signature: Any, objmode: bool, cres: Any
+    ) -> Any:
+        def build() -> Any:
+            return original(library, context, fname, signature, objmode, cres)
+
+        return _once(library, cres.environment, fname, f"ufunc {signature} {objmode}", build)
+
+    @wraps(parallel, "build_gufunc_kernel", "ctx info sig inner_ndim")
+    def threaded_loop(original: Any, library: Any, ctx: Any, info: Any, sig: Any, inner_ndim: int) -> Any:
+        def build() -> Any:
+            return original(library, ctx, info, sig, inner_ndim)
+
+        return _once(library, info.env, info.name, f"threads {sig} {inner_ndim}", build)
+
+
+def _once(kernel: Any, environment: Any, symbol: str, layout: str, build: Callable[[], Any]) -> Any:
+    used = trace.of(kernel)
+    if used is None or not used.shared_as or not client.handles("numba"):
+        return build()
+
+    def load(entry: bytes) -> Any:
+        name, library = payload.load_library(entry)
+        trace.attach(library, used)
+        return wrappers._wrapper_info(library=library, env=environment, name=name)
+
+    def build_for_storing() -> Any:
+        loop = build()
+        loop.library.enable_object_caching()
+        trace.attach(loop.library, used)
+        return loop
+
+    key = client.Key("numba-wrapper", used.shared_as, {"kernel": symbol, "layout": layout, **keys.toolchain_parts()})
+    with global_compiler_lock:
+        return client.once(
+            key, load=load, build=build_for_storing, dump=lambda loop: payload.dump_library(loop.name, loop.library)
+        )
