@@ -59,7 +59,7 @@ func Collect(all *inventory.Inventory, journals *history.History, policy Policy)
 		if err = doomed.Remove(); err != nil {
 			return Result{}, err
 		}
-		err = retire(old, all, journals)
+		err = errors.Join(retire(old, all, journals), all.Store.RemoveDamagedPacks())
 	}
 	var sweepErr error
 	result.Leftovers, sweepErr = sweep(all.Store, policy.DryRun)

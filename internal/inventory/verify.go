@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// A Problem is an entry that no job would load.
+// A Problem is an entry, or a pack of them, that no job would load.
 type Problem struct {
 	Entry   string `json:"entry"`
 	Runtime string `json:"runtime,omitempty"`
@@ -57,10 +58,16 @@ func (v *Inventory) Verify(fix bool) (Verified, error) {
 		return removable
 	})
 	slices.SortFunc(found.Problems, func(a, b Problem) int { return strings.Compare(a.Entry, b.Entry) })
-	if !fix {
-		return found, nil
+	packs, err := v.Store.DamagedPacks()
+	for _, path := range packs {
+		found.Problems = append(found.Problems, Problem{Entry: filepath.Base(path), Problem: "the index of this pack of entries is damaged", removable: true})
 	}
-	err := v.Remove()
+	if !fix || err != nil {
+		return found, err
+	}
+	if err = v.Remove(); err == nil {
+		err = v.Store.RemoveDamagedPacks()
+	}
 	for i := range found.Problems {
 		found.Problems[i].Removed = err == nil && found.Problems[i].removable
 	}

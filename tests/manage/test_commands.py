@@ -69,6 +69,27 @@ def test_verify_finds_damage_and_fix_removes_it(cluster, ask):
     assert ask("verify")["entries"] == 1
 
 
+def test_entries_in_packs_are_managed_like_any_other(cluster, ask):
+    kernels = [f"k{i}" for i in range(40)]
+    cluster.run(*FETCH, *kernels)
+    wait_until(lambda: not cluster.agents())
+    assert cluster.entry_files() == []
+    assert ask("export", "all.tar.zst")["entries"] == 40
+    assert ask("rm", "--name", "k3*")["removed"]["entries"] == 11
+    assert ask("gc", "--max-size", "20K")["kept"]["entries"] == len(ask("ls")) < 20
+
+    (pack,) = cluster.store.glob("v1/packs/*.pack")
+    pack.write_bytes(b"?" + pack.read_bytes()[1:])
+    assert "pack" in cluster.jitonce("verify", status=1).stdout
+    cluster.jitonce("verify", "--fix")
+    assert not pack.exists()
+
+    cluster.take_builds()
+    cluster.jitonce("import", "--store", cluster.root / "image", "all.tar.zst")
+    cluster.run("--read-store", cluster.root / "image", *FETCH, *kernels, node="b")
+    assert cluster.take_builds() == []
+
+
 def test_the_store_keeps_itself_under_its_size(cluster, ask):
     cluster.env["JITONCE_MAX_SIZE"] = "1 MB"
     for job in "xyz":

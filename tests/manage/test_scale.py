@@ -23,10 +23,12 @@ def measure(cluster, arguments):
 
 
 @pytest.mark.long
-def test_ten_times_the_entries_take_ten_times_as_long(cluster, ask):
+@pytest.mark.parametrize("layout", ["loose", "packed"])
+def test_ten_times_the_entries_take_ten_times_as_long(cluster, ask, layout):
     figures = {}
     for count in (10_000, 100_000):
-        subprocess.run(["go", "run", "./tests/manage/fill", cluster.root, str(count)], cwd=REPOSITORY, check=True)
+        fill = ["go", "run", "./tests/manage/fill", cluster.root, str(count), layout]
+        subprocess.run(fill, cwd=REPOSITORY, check=True)
         assert ask("stats")["entries"] == count
         figures[count] = {name: measure(cluster, arguments) for name, arguments in COMMANDS.items()}
         shutil.rmtree(cluster.store)

@@ -51,6 +51,9 @@ func (s Store) Kernel(name string, size int) entry.Ref {
 	return s.Add(entry.Meta{Key: Key(name), Created: time.Now()}, make([]byte, size))
 }
 
+// Pack moves entries into one file.
+func (s Store) Pack(refs ...entry.Ref) { must(s, must(s.PlanPacking(refs, 0)).Run()) }
+
 // Event is what a job records of a key. A zero id means that there is no entry.
 func Event(kind journal.Kind, job string, at time.Time, key entry.Key, id entry.ID) journal.Event {
 	event := journal.Event{
