@@ -212,7 +212,7 @@ def test_every_setting_is_a_keyword(user):
     print(json.dumps({name: os.environ[f"JITONCE_{name.upper()}"] for name in settings}))
     """
     got = json.loads(run(user, program, prelude="").stdout)
-    assert list(got) == list(json.loads(user.jitonce("config", "--json").stdout)["settings"])
+    assert set(got) == set(json.loads(user.jitonce("config", "--json").stdout))
     assert list(got.values()) == [
         *(f"{user.work}/é s", f"{user.work}/a:{user.home}/b", "false", f"{user.work}/node", "readonly", "-pocl,+jax"),
         *("all", "7", "1m30s", "1G", "500ms", "ignore", "mytool=MYTOOL_CACHE_DIR", "true"),

@@ -1,13 +1,17 @@
 """Sends `cache=True` kernels to a present, a future and a restarted worker, none of which inherits jitonce."""
 
-import asyncio
+import contextlib
 import os
+import subprocess
+import sys
 
 import numba
 import numpy as np
-from distributed import Client, Nanny, Scheduler
+from distributed import Client, LocalCluster
 
 import jitonce
+
+UNTOUCHED = dict(os.environ)
 
 
 @numba.njit(cache=True)
@@ -34,31 +38,31 @@ def salt():
     return os.environ.get("JITONCE_SALT")
 
 
-async def main():
-    def nanny(name):
-        blank = dict.fromkeys((variable for variable in os.environ if variable not in untouched), "")
-        env = {**untouched, **blank, "JITONCE_LOCAL": os.path.abspath(name)}
-        return Nanny(scheduler.address, name=name, nthreads=1, env=env, host="127.0.0.1", dashboard=False)
-
-    untouched = dict(os.environ)
-    async with (
-        Scheduler(host="127.0.0.1", port=0, dashboard=False, dashboard_address="127.0.0.1:0") as scheduler,
-        Client(scheduler.address, asynchronous=True) as client,
-        nanny("present"),
-    ):
-        await client.register_plugin(jitonce.dask.Plugin(store="chosen", salt="first"))
-        await client.submit(work, workers=["present"], pure=False)
-        async with nanny("future"):
-            await client.submit(work, workers=["future"], pure=False)
-        await client.restart()
-        await client.submit(work, workers=["present"], pure=False)
-
-        await client.register_plugin(jitonce.dask.Plugin(salt="second"))
-        assert await client.submit(salt, pure=False) == "second"
-        await client.unregister_worker_plugin("jitonce")
-        assert not await client.submit(salt, pure=False)
-    print(jitonce.stats().compiles, jitonce.stats().hits)
+@contextlib.contextmanager
+def worker(name, client):
+    """On a node of its own, under a nanny that restarts it."""
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address, "--name", name]
+    options = ["--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+    present = len(client.nthreads())
+    with subprocess.Popen([*command, *options], env={**UNTOUCHED, "JITONCE_LOCAL": os.path.abspath(name)}) as nanny:
+        try:
+            client.wait_for_workers(present + 1)
+            yield
+        finally:
+            nanny.terminate()
 
 
-if __name__ == "__main__":
-    asyncio.run(main())
+cluster = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+with cluster, Client(cluster) as client, worker("present", client):
+    client.register_plugin(jitonce.dask.Plugin(store="chosen", salt="first"))
+    client.submit(work, workers=["present"], pure=False).result()
+    with worker("future", client):
+        client.submit(work, workers=["future"], pure=False).result()
+    client.restart_workers(["present"], timeout=300)
+    client.submit(work, workers=["present"], pure=False).result()
+
+    client.register_plugin(jitonce.dask.Plugin(salt="second"))
+    assert client.submit(salt, pure=False).result() == "second"
+    client.unregister_worker_plugin("jitonce")
+    assert client.submit(salt, pure=False).result() is None
+print(jitonce.stats().compiles, jitonce.stats().hits)

@@ -27,7 +27,7 @@ def make_kernels():
     def sent_gufunc(x, out):
         out[0] = x[-1]
 
-    return sent_lazily, sent_declared, sent_ufunc, sent_gufunc
+    return [sent_lazily, sent_declared, sent_ufunc, sent_gufunc]
 
 
 def diversity():
