@@ -142,6 +142,7 @@ cases = [
     lambda: probe.check(first_user(1), 1),
     lambda: probe.check(second_user(1.0), 2),
     lambda: probe.check(factorial(5), 120),
+    lambda: probe.check(njit(cache=True)(lambda: np.random.random() + random.uniform(0, 1) < 2)(), True),
     lambda: probe.check(njit(cache=True)(lambda f, x: f(x))(twice, 2), 4),
     lambda: probe.check(njit(cache=True)(lambda x, y=None: x in {"a", "b"})("a"), True),
     lambda: probe.check(njit(cache=True)(lambda n: literally(n))(3), 3),

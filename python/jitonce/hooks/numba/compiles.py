@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from numba.core import config, sigutils
+from numba.core import config, sigutils, types
 from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
@@ -57,7 +57,11 @@ def install() -> None:
     def compile_ufunc(original: Any, self: Any, sig: Any, flags: Any, locals: Any) -> Any:
         with global_compiler_lock, session:
             options = {name: value for name, value in flags.values().items() if flags.is_set(name)}
-            request = Request(self, sig, {**options, "forceobj": flags.force_pyobject, "locals": locals})
+            # Under another compile, as when that imports a module, fastmath counts as set even if it is off.
+            options.update(fastmath=sorted(flags.fastmath.flags), forceobj=flags.force_pyobject, locals=locals)
+            # A gufunc's kernel must return nothing. Its source may leave that unsaid, but its pickle does not.
+            args, returns = sigutils.normalize_signature(sig)
+            request = Request(self, tuple(args) if returns == types.void else sig, options)
             with request.caching(self, "cache"):
                 result = original(self, sig, flags, locals)
             request.finish(result)

@@ -90,7 +90,8 @@ def of_object(value: Any, *, addresses: bool) -> Items:
     if isinstance(value, templates.Signature):
         return [("returns", value.return_type), ("args", value.args), ("receiver", value.recvr)]
     if isinstance(value, (MethodType, classmethod, staticmethod)):
-        return [("function", value.__func__), ("self", getattr(value, "__self__", None))]
+        owner = getattr(value, "__self__", None)
+        return [("function", value.__func__), ("self", None if _is_toolchain_object(owner) else owner)]
     if isinstance(value, property):
         return [("get", value.fget), ("set", value.fset)]
     if isinstance(value, weakref.ref):
