@@ -1,9 +1,14 @@
 """Counts Numba's compiles in programs that do not import the probe themselves."""
 
+from collections import Counter
+
+import pytest
 from harness import WORKLOADS
 
 # Numba's own events count the compiles of every interpreter with this on its PYTHONPATH.
 PATH = f"{WORKLOADS / 'api/probed'}:{WORKLOADS / 'numba'}"
+
+SGKIT_STATISTICS = ["alleles", pytest.param("diversity", marks=pytest.mark.long)]
 
 
 def compiles_of(cluster, *packages):
@@ -16,13 +21,14 @@ def names_compiled(cluster):
     return [line.split()[0].removeprefix("__main__.") for line in compiles_of(cluster, "__main__")]
 
 
-def check_sgkit(cluster, kind):
+def check_sgkit(cluster, statistic, kind):
     """On a Dask cluster of this kind, the results and the compiles are those of one process without any cache."""
-    program = ["python", WORKLOADS / "api/sgkit_cluster.py"]
-    alone = cluster.run_plain(*program, "alone", env={"NUMBA_CACHE_DIR": cluster.work / "empty"})
-    needed = compiles_of(cluster, "sgkit", "__main__")
-    job = cluster.run_plain(*program, kind)
-    assert (job.stdout, job.warnings) == (alone.stdout, [])
-    assert compiles_of(cluster, "sgkit", "__main__") == needed
+    program = ["python", WORKLOADS / "api/sgkit_cluster.py", statistic]
+    alone = cluster.start_plain(*program, "alone", env={"NUMBA_CACHE_DIR": cluster.work / "empty"}).wait(timeout=900)
+    needed = Counter(compiles_of(cluster, "sgkit", "__main__"))
+    job = cluster.start_plain(*program, kind).wait(timeout=900)
+    assert (job.stdout, job.warnings) == (alone.stdout, []), job.stdout + job.stderr
+    compiled = Counter(compiles_of(cluster, "sgkit", "__main__"))
+    assert compiled == needed, f"again: {compiled - needed}; missing: {needed - compiled}"
     assert len(needed) > 4
-    print(len(needed), "compiles")
+    print(sum(needed.values()), "compiles")

@@ -51,6 +51,7 @@ subprocess.run(["sbatch", "--wait", "-N2", "-n2", "--wrap", "srun python orbit.p
     assert [b"from Python" in path.read_bytes() for path in scientist.entry_files()] == [True]
 
 
-def test_sgkit_on_a_slurm_cluster_compiles_each_kernel_once(scientist):
-    probed.check_sgkit(scientist, "slurm")
+@pytest.mark.parametrize("statistic", probed.SGKIT_STATISTICS)
+def test_sgkit_on_a_slurm_cluster_compiles_each_kernel_once(scientist, statistic):
+    probed.check_sgkit(scientist, statistic, "slurm")
     assert nodes(scientist) >= {"n1", "n2"}

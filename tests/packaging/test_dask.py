@@ -17,8 +17,9 @@ def test_the_plugin_covers_present_future_and_restarted_workers(scientist):
     assert not scientist.store.exists()
 
 
-def test_sgkit_on_a_local_cluster_compiles_each_kernel_once(scientist):
-    probed.check_sgkit(scientist, "local")
+@pytest.mark.parametrize("statistic", probed.SGKIT_STATISTICS)
+def test_sgkit_on_a_local_cluster_compiles_each_kernel_once(scientist, statistic):
+    probed.check_sgkit(scientist, statistic, "local")
 
 
 def test_the_example_compiles_its_kernel_once(scientist):

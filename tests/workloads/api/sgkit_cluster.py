@@ -1,4 +1,4 @@
-"""sgkit_cluster.py alone|local|slurm: sgkit, and kernels that only cloudpickle can send, on every worker.
+"""sgkit_cluster.py alleles|diversity alone|local|slurm: sgkit, and kernels that only cloudpickle can send, on every worker.
 
 Prints the results as JSON. `alone` uses neither a cluster nor jitonce.
 """
@@ -23,18 +23,20 @@ def make_kernels():
     def sent_ufunc(x):
         return 2 * x
 
-    @numba.guvectorize(["void(f8[:], f8[:])"], "(n)->()", cache=True)
+    @numba.guvectorize(["(f8[:], f8[:])"], "(n)->()", cache=True)
     def sent_gufunc(x, out):
         out[0] = x[-1]
 
     return [sent_lazily, sent_declared, sent_ufunc, sent_gufunc]
 
 
-def diversity():
+def analyse(statistic):
     import sgkit
     import xarray
 
     calls = sgkit.simulate_genotype_call_dataset(n_variant=80, n_sample=8, seed=1).chunk({"variants": 10})
+    if statistic == "alleles":
+        return sgkit.count_call_alleles(calls).call_allele_count.values.tolist()
     calls["sample_cohort"] = xarray.DataArray([0] * 4 + [1] * 4, dims="samples")
     return sgkit.diversity(calls).stat_diversity.values.tolist()
 
@@ -55,9 +57,9 @@ def start_cluster(kind):
     return SLURMCluster(n_workers=2, cores=1, job_cpu=3, memory="2GB", scheduler_options=options)
 
 
-def main(kind):
+def main(statistic, kind):
     if kind == "alone":
-        return [diversity(), call(make_kernels())]
+        return [analyse(statistic), call(make_kernels())]
     from distributed import Client
 
     import jitonce
@@ -69,8 +71,8 @@ def main(kind):
         futures = [client.submit(call, kernels, workers=[worker], pure=False) for worker in client.nthreads()]
         first, second = client.gather(futures)
         assert first == second
-        return [diversity(), first]
+        return [analyse(statistic), first]
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(sys.argv[1])))
+    print(json.dumps(main(*sys.argv[1:])))
