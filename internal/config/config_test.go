@@ -92,6 +92,7 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		"max_size = 5G":                    "jitonce.toml:2: ",
 		"max_size = 'lots'":                "jitonce.toml:2: \"lots\" is not a valid max_size: use a size",
 		"max_size = '1 5G'":                "use a size",
+		"max_size = “5G”":                  "curly quotes",
 		"max_size = -1":                    "use a size",
 		"mode = 'fast'":                    "use normal, readonly",
 		"mode = ['normal']":                "jitonce.toml:2: mode: give it one value",

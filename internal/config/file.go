@@ -100,12 +100,7 @@ func (v Values) readTOML(data []byte, path string) (warnings []string, err error
 	}
 	var table map[string]any
 	if err := toml.Unmarshal(data, &table); err != nil {
-		var syntax *toml.DecodeError
-		if errors.As(err, &syntax) {
-			line, _ := syntax.Position()
-			path = fmt.Sprintf("%s:%d", path, line)
-		}
-		return nil, fmt.Errorf(`%s: %s; write each setting once, as in max_size = "5G"`, path, strings.TrimPrefix(err.Error(), "toml: "))
+		return nil, syntaxError(err, data, path)
 	}
 	seen := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(table)) {
@@ -136,6 +131,19 @@ func (v Values) readTOML(data []byte, path string) (warnings []string, err error
 		}
 	}
 	return warnings, nil
+}
+
+func syntaxError(err error, data []byte, path string) error {
+	hint := `write each setting once, as in max_size = "5G"`
+	var syntax *toml.DecodeError
+	if errors.As(err, &syntax) {
+		number, _ := syntax.Position()
+		path = fmt.Sprintf("%s:%d", path, number)
+		if lines := strings.Split(string(data), "\n"); number <= len(lines) && strings.ContainsAny(lines[max(number, 1)-1], "\u00a0\u200b“”‘’") {
+			hint = "the line has curly quotes or a special space, as text from a web page does; type it again"
+		}
+	}
+	return fmt.Errorf("%s: %s; %s", path, strings.TrimPrefix(err.Error(), "toml: "), hint)
 }
 
 // placeOf adds to a file's path the line that sets a key.

@@ -1,4 +1,4 @@
-"""fetch.py [--seconds=S] [--until=FILE] NAME...: a stand-in for a JIT compiler, to test what surrounds one.
+"""fetch.py [--seconds=S] [--until=FILE] [--size=BYTES] NAME...: a stand-in for a JIT compiler, to test what surrounds one.
 
 It gets each named kernel through the hooks' client, and checks its bytes. Each build adds its name to
 WORKDIR/built, and takes S seconds or lasts until FILE exists.
@@ -14,7 +14,7 @@ options = dict(word[2:].split("=") for word in sys.argv[1:] if word.startswith("
 
 
 def code_of(name):
-    return name.encode().ljust(1000, b".")
+    return name.encode().ljust(int(options.get("size", 1000)), b".")
 
 
 def build(name):
