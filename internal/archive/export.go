@@ -60,7 +60,7 @@ func Export(w io.Writer, items *inventory.Inventory, spoolDir string) (done Expo
 		case err != nil:
 			return done, fmt.Errorf("cannot read an entry: %w", err)
 		default:
-			err = add(members, entryFolder+e.Ref.String()+entrySuffix, e.Size(), e.Bytes())
+			err = add(members, entryFolder+e.String()+entrySuffix, e.Size(), e.Bytes())
 			if e.Close(); err != nil {
 				return done, err
 			}

@@ -79,7 +79,7 @@ type importResult struct {
 }
 
 func (r importResult) write(out io.Writer) error {
-	text := "imported " + r.Total.String()
+	text := fmt.Sprint("imported ", r.Total)
 	if r.Present > 0 {
 		text += fmt.Sprintf("; the store had %d already", r.Present)
 	}

@@ -51,7 +51,7 @@ func (v *Inventory) Verify(fix bool) (Verified, error) {
 			found.Newer++
 		} else if checked.err != nil {
 			found.Problems = append(found.Problems, Problem{
-				Entry: item.Ref.String(), Runtime: checked.key.Runtime, Name: checked.key.Name,
+				Entry: item.String(), Runtime: checked.key.Runtime, Name: checked.key.Name,
 				Problem: checked.err.Error(), removable: removable,
 			})
 		}

@@ -19,10 +19,11 @@ type axis struct {
 
 type piece struct{ from, to, x float64 }
 
-func newAxis(spans []span, start, width float64) axis {
+// newAxis starts at the earliest span; there must be one.
+func newAxis(spans []span, width float64) axis {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 	var gaps []piece
-	end := start
+	start, end := spans[0].from, spans[0].from
 	for _, s := range spans {
 		if s.from > end {
 			gaps = append(gaps, piece{from: end, to: s.from})

@@ -56,7 +56,7 @@ func Write(out io.Writer, j *Job) error {
 	if len(kernels) == 0 {
 		w.put("<p>This job neither compiled nor loaded a kernel.</p>")
 	} else {
-		w.timeline(j, nodes)
+		w.timeline(nodes)
 		w.costliest(kernels)
 	}
 	w.put("</main></html>\n")

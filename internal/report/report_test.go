@@ -65,7 +65,7 @@ func TestACompileLastsThroughItsCallees(t *testing.T) {
 }
 
 func TestIdleHoursAreCutOut(t *testing.T) {
-	a := newAxis([]span{{from: 0, to: 10}, {from: 12, to: 20}, {from: 7200, to: 7220}}, 0, 400+breakWidth)
+	a := newAxis([]span{{from: 0, to: 10}, {from: 12, to: 20}, {from: 7200, to: 7220}}, 400+breakWidth)
 	for seconds, want := range map[float64]float64{10: 100, 20: 200, 7200: 200 + breakWidth, 7220: 400 + breakWidth} {
 		if got := a.x(seconds); math.Abs(got-want) > 0.01 {
 			t.Errorf("%v s is at %v, want %v", seconds, got, want)

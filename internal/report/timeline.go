@@ -57,10 +57,10 @@ func (l lane) spans() (spans []span) {
 	return spans
 }
 
-func (w page) timeline(j *Job, nodes [][]*process) {
+func (w page) timeline(nodes [][]*process) {
 	lanes, caption := lanesOf(nodes)
 	everything := lane{processes: slices.Concat(nodes...)}
-	scale := newAxis(everything.spans(), j.Started.Sub(j.origin).Seconds(), plotWidth)
+	scale := newAxis(everything.spans(), plotWidth)
 	height := axisHeight + laneHeight*float64(len(lanes))
 
 	w.put(`<h2>Who compiled, waited and loaded</h2><p class="note">%s`, caption)

@@ -13,7 +13,8 @@ NAME = "</title><img src=x>"
 
 # The page forbids scripts, so a frame around it takes the measurements.
 FRAME = """<iframe src="report.html" width="1000" height="700" onload="
-const page = contentDocument, boxes = selector => [...page.querySelectorAll(selector)].map(e => e.getBoundingClientRect());
+const page = contentDocument;
+const boxes = selector => [...page.querySelectorAll(selector)].map(e => e.getBoundingClientRect());
 const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 const labels = boxes('svg text'), bars = boxes('rect:not(.stripe)');
 document.title = JSON.stringify({
