@@ -15,6 +15,7 @@ def torch_python(cluster):
     """Also puts ninja and the watched compiler where torch looks, and keeps its own caches in the test's folder."""
     python = environments.python("torch")
     cluster.env.update(PATH=f"{cluster.env['PATH']}:{python.parent}", CXX=WATCHED_CXX, TMPDIR=cluster.root)
+    cluster.env["TORCH_NO_COMPILER_WRAPPER"] = 1  # or ccache, where installed, would hide compiles
     return python
 
 

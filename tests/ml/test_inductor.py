@@ -84,7 +84,9 @@ def test_each_range_of_shapes_gets_its_own_graph(cluster, torch_python, compiles
 
 @pytest.mark.long
 @pytest.mark.parametrize("environment", ["torch", "torch-oldest"])
-def test_a_model_gets_the_code_and_the_results_that_it_gets_without_jitonce(cluster, torch_python, compiles, environment):
+def test_a_model_gets_the_code_and_the_results_that_it_gets_without_jitonce(
+    cluster, torch_python, compiles, environment
+):
     program = [environments.python(environment), WORKLOADS / "ml" / "inductor_model.py"]
     expected = cluster.run_plain(*program).stdout
     kernels = compiles.take()

@@ -1,3 +1,5 @@
+import json
+
 import environments
 import pytest
 from harness import WORKLOADS
@@ -15,6 +17,14 @@ def test_pytensor_gives_the_same_results_with_no_more_compiles(cluster, ml_pytho
     plain = [outcome(cluster.run_plain, cluster.work) for _ in ("cold", "warm")]
     assert ours == plain
     assert plain[0][1] > plain[1][1] == 0
+
+
+def test_doctor_says_what_is_left_alone_and_why(cluster, ml_python):
+    path = f"{ml_python.parent}:{cluster.env['PATH']}"
+    report = json.loads(cluster.jitonce("doctor", "--json", env={"PATH": path}, status=None).stdout)
+    rows = {row["name"]: row for row in report["runtimes"] if row["gets"] == "left alone" and row["note"]}
+    assert rows.keys() == {"dolfinx", "firedrake", "pytensor"}
+    assert rows["pytensor"]["version"]
 
 
 @pytest.mark.long

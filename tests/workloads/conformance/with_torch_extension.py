@@ -6,6 +6,7 @@ import contract
 
 os.environ["CXX"] = str(contract.BIN / "g++")
 os.environ["PATH"] += f":{sys.prefix}/bin"  # for ninja
+os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"  # or ccache, where installed, would hide compiles
 
 from torch.utils.cpp_extension import load_inline
 
