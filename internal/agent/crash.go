@@ -24,7 +24,7 @@ func (s *session) noteLoading() {
 	}
 	if s.loading.ticket = ticket; ticket != nil && s.program.onlyFile != "" {
 		diagnose.RecordServed(s.program.onlyFile, diagnose.Served{
-			Entry: ticket.Entry.Ref.String(), Runtime: ticket.Key.Runtime, Name: ticket.Key.Name, Store: s.program.Settings.Store,
+			Entry: ticket.Entry.String(), Runtime: ticket.Key.Runtime, Name: ticket.Key.Name, Store: s.program.Settings.Store,
 		})
 	}
 }
