@@ -51,7 +51,7 @@ func (c setupCheckup) write(out io.Writer) {
 		}
 	}
 	fmt.Fprintln(out)
-	_ = ui.Table(out, []string{"runtime", "found", "gets", "note"}, append(found, others...))
+	_ = ui.Table(out, []string{"RUNTIME", "FOUND", "GETS", "NOTE"}, append(found, others...))
 
 	fmt.Fprintln(out)
 	for _, finding := range c.Findings {
@@ -67,7 +67,7 @@ func describePlace(place setup.Place) string {
 	if place.Path == "" {
 		return "none"
 	}
-	facts := []string{place.Filesystem, fmt.Sprintf("%.1f GiB free", float64(place.FreeBytes)/(1<<30))}
+	facts := []string{place.Filesystem, ui.Size(place.FreeBytes) + " free"}
 	if place.Exists {
 		facts = append(facts, "mode "+place.Mode)
 	} else {
