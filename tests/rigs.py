@@ -39,6 +39,18 @@ def _running(rig, *arguments, **options):
             subprocess.run([SCRIPTS / rig, directory, "down"])
 
 
+# Open MPI, as root and with a loopback device alone, on fewer cores than ranks.
+_OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": 1,
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_btl": "self,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": 1,
+}
+
+
 class SlurmCluster(Cluster):
     """Commands start on a login node. The store and the home are on the network filesystem."""
 
@@ -48,6 +60,7 @@ class SlurmCluster(Cluster):
         self.shared = Path(tempfile.mkdtemp(dir=rig / "shared"))
         self.store, self.home = self.shared / "store", self.shared / "home"
         self.home.mkdir()
+        self.env.update(_OPEN_MPI)
         self.env.update(HOME=self.home, JITONCE_STORE=self.store, PATH=f"{binary.parent}:{self.env['PATH']}")
 
     def local(self, node):

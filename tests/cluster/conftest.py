@@ -26,7 +26,7 @@ def slurm(binary, tmp_path, slurm_rig):
 
 @pytest.fixture(scope="session")
 def mpi_python():
-    """Has mpi4py, Numba and Loopy. MPI4PY_LIBMPI picks Debian's Open MPI or MPICH."""
+    """Has mpi4py, Numba and Loopy."""
     environments.debian("mpi")
     environments.debian("opencl")
     return environments.python("mpi")

@@ -1,35 +1,36 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import environments
 import pytest
 from harness import FETCH, WORKLOADS, wait_until
 
-LAUNCHERS = {
-    "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"],
-    "hydra": ["mpirun.mpich"],
-}
-LIBRARIES = {"openmpi": "libmpi.so.40", "hydra": "libmpich.so.12"}
+LAUNCHERS = {"openmpi": ["mpirun.openmpi", "--oversubscribe"], "hydra": ["mpirun.mpich"]}
+ALLOCATION = ["salloc", "--quiet", "-N2", "-n3"]
 
 
 @pytest.fixture(params=LAUNCHERS)
-def launcher(request):
+def launcher(request, slurm):
     environments.debian("mpi")
+    if request.param == "hydra":  # Debian has its own name for MPICH's library
+        (slurm.work / "libmpi.so.12").symlink_to(next(Path("/usr/lib").glob("*/libmpich.so.12")))
+        slurm.env.update(LD_LIBRARY_PATH=slurm.work, MPI4PY_LIBMPI="libmpi.so.12")
     return request.param
 
 
 def test_ranks_with_barriers_compile_each_kernel_once(slurm, launcher, mpi_python):
-    env = {"MPI4PY_LIBMPI": LIBRARIES[launcher], "PYTHONPATH": f"{WORKLOADS}/numba:{WORKLOADS}/opencl"}
+    env = {"PYTHONPATH": f"{WORKLOADS}/numba:{WORKLOADS}/opencl"}
     program = [mpi_python, WORKLOADS / "cluster/mpi_kernels.py", 3]
-    job = slurm.run_plain(*LAUNCHERS[launcher], "-n", 3, "jitonce", "run", *program, env=env)
+    job = slurm.run_plain(*ALLOCATION, *LAUNCHERS[launcher], "-n", 3, "jitonce", "run", *program, env=env)
     kernels = [line.split()[0] for line in slurm.take_numba_compiles() if line.startswith("__main__.")]
     assert (kernels, job.stderr.count("codegen"), job.warnings) == (["__main__.double", "__main__.square"], 2, [])
+    assert {event["node"] for event in slurm.events()} == {"n1", "n2"}
 
 
 def test_jitonce_may_come_first_and_the_inner_launcher_names_the_ranks(slurm, launcher):
-    ranks = [*LAUNCHERS[launcher], "-n", 3, *FETCH, "k"]
-    slurm.run_plain("srun", "-N1", "-n1", "-c4", "--overlap", "jitonce", "run", *ranks)
+    slurm.run_plain(*ALLOCATION, "jitonce", "run", *LAUNCHERS[launcher], "-n", 3, *FETCH, "k")
     assert slurm.take_builds() == ["k"]
     events = slurm.events()
     assert sorted((event["launcher"], event["rank"]) for event in events) == [(launcher, rank) for rank in "012"]

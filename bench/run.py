@@ -1,0 +1,43 @@
+"""Measures jitonce beside its contenders, and prints the tables of docs/performance.md. Run it on an idle machine."""
+
+import argparse
+import functools
+import sys
+from collections.abc import Callable
+
+import agent
+import compiler
+import environments
+import filesystem
+import startup
+import storms
+from measure import Bench
+
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "startup": startup.measure,
+    "agent": agent.measure_load,
+    "waiting": agent.measure_waiting,
+    "cc": compiler.measure,
+    "filesystem": filesystem.measure,
+    **{name: functools.partial(storms.measure, make) for name, make in storms.WORKLOADS.items()},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--repeats", type=int, default=3, help="of the longest trials; shorter ones get more")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is called {unknown.pop()}; use {', '.join(PARTS)}")
+    for name in options.parts or PARTS:
+        print(f"\n### {name}\n\n| Measure | Result | Target |\n|---|---|---|", flush=True)
+        try:
+            with Bench(options.repeats) as bench:
+                PARTS[name](bench)
+        except environments.Unavailable as error:
+            print(f"not measured: {error}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
