@@ -123,11 +123,17 @@ class Cluster:
 
     def processes(self):
         """The pids of this cluster's programs, their descendants and their agents."""
-        return _pids("environ", b"WORKDIR=" + bytes(self.work) + b"\0") + self.agents()
+        return self._descendants() + self.agents()
 
     def close(self):
         for process in self._processes:
             process.kill()
+        for pid in self._descendants():  # a launcher gives its ranks process groups of their own
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def _descendants(self):
+        return _pids("environ", b"WORKDIR=" + bytes(self.work) + b"\0")
 
 
 def wait_until(condition, timeout=60):

@@ -56,6 +56,9 @@ func (c *Cache) Connect(program Program, voice Voice) *Client {
 // Close hands the client's compiles to others.
 func (cl *Client) Close() {
 	cl.endHeadStart()
+	for _, writer := range valuesOf(&cl.cache.mutex, cl.cache.journals) {
+		writer.Unfold()
+	}
 	cl.cache.mutex.Lock()
 	tickets := cl.tickets
 	cl.tickets = nil
@@ -170,8 +173,7 @@ func (cl *Client) record(event journal.Event) {
 		cl.open()
 	}
 	inStore := !cl.cachesNothing() && cl.canPublish() && !cl.own.hung.Load()
-	cl.cache.journal(cl.Settings, !inStore).Add(event)
-	if inStore {
+	if cl.cache.journal(cl.Settings, !inStore).Add(event) && inStore {
 		cl.grew(journal.LineSize)
 	}
 	if cl.Settings.Log && event.Kind != journal.Use {

@@ -104,7 +104,7 @@ func gather(job, pattern string, journals *history.History) (*Answer, error) {
 			return
 		}
 		if event.Kind == journal.Hit {
-			answer.Hits++
+			answer.Hits += 1 + event.Repeats
 			return
 		}
 		id := identity{kernel{event.Runtime, event.Name}, event.Key, ""}

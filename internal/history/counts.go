@@ -20,10 +20,11 @@ type Counts struct {
 
 // Add counts an event that IsKernel.
 func (c *Counts) Add(event journal.Event) {
+	times := 1 + event.Repeats
 	switch event.Kind {
 	case journal.Hit:
-		c.Hits++
-		c.SecondsSaved += max(event.Saved-event.Seconds, 0)
+		c.Hits += times
+		c.SecondsSaved += max(event.Saved-event.Seconds, 0) * float64(times)
 	case journal.Compile:
 		c.Compiles++
 		c.SecondsCompiling += event.Seconds
@@ -32,8 +33,8 @@ func (c *Counts) Add(event journal.Event) {
 		c.SecondsCompiling += event.Seconds
 	}
 	if event.Waited > 0 {
-		c.Waits++
-		c.SecondsWaiting += event.Waited
+		c.Waits += times
+		c.SecondsWaiting += event.Waited * float64(times)
 	}
 }
 

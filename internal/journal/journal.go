@@ -49,6 +49,7 @@ type Event struct {
 	Key     string `json:"key,omitempty"`   // the digest
 	Entry   string `json:"entry,omitempty"` // the id of the entry loaded or stored; empty if a compile was not stored
 	Bytes   int64  `json:"bytes,omitempty"`
+	Repeats int    `json:"repeats,omitempty"` // how many more hits like this one, by any rank on its node, have no line
 
 	Waited  float64 `json:"waited,omitempty"`  // seconds spent waiting for a peer
 	Seconds float64 `json:"seconds,omitempty"` // seconds then spent loading or compiling, without nested kernels

@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +30,24 @@ func TestEventsGoToTheNodeWhenTheStoreCannotBeWritten(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Fatal(got)
+	}
+}
+
+func TestALargeJobsHitsShareLinesAndKeepTheirSums(t *testing.T) {
+	const ranks, kernels = 128, 100
+	dir := store.NewDir(t.TempDir(), store.Private)
+	writer := NewWriter(dir)
+	for i := range ranks * kernels {
+		writer.Add(Event{Kind: Hit, Key: strconv.Itoa(i / ranks), Waited: float64(i % 4)})
+	}
+	writer.Flush(time.Minute)
+	var lines, hits, waited float64
+	paths, _ := Files("", dir)
+	_ = ReadFile(paths[0], func(e Event) {
+		lines, hits, waited = lines+1, hits+float64(1+e.Repeats), waited+e.Waited*float64(1+e.Repeats)
+	})
+	if lines > 2*detailedEvents || hits != ranks*kernels || math.Abs(waited-1.5*hits) > 1e-6 {
+		t.Fatalf("%v lines tell of %v hits that waited %v s", lines, hits, waited)
 	}
 }
 

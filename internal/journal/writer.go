@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,8 +16,15 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// Beyond this many unwritten events, the store has hung, and later events are dropped.
-const maxPending = 1 << 16
+const (
+	// Beyond this many unwritten events, the store has hung, and later events are dropped.
+	maxPending = 1 << 16
+
+	// After this many events, a node's hits on one entry share a line for a while.
+	// A line for each rank and kernel would make a large job's journals outweigh its entries.
+	detailedEvents = 1000
+	foldFor        = 5 * time.Second
+)
 
 // A Writer appends events in the background, so that a slow store delays no program.
 // It writes at once, since a scheduler can kill the agent at any time.
@@ -25,8 +34,16 @@ type Writer struct {
 
 	mutex    sync.Mutex
 	pending  []Event
+	count    int
+	folded   map[foldedHit]*Event
 	wantSync bool
 	idle     chan struct{} // closed when the background work ends; nil if there is none
+}
+
+type foldedHit struct {
+	job, session, key, entry string
+	kind                     Kind
+	waited                   bool
 }
 
 // NewWriter creates nothing until the first event.
@@ -48,18 +65,56 @@ func Write(dir *store.Dir, events iter.Seq[Event]) error {
 
 func newName() string { return entry.NewID().String() + suffix }
 
-// Add records an event.
-func (w *Writer) Add(event Event) {
+// Add records an event, and reports whether it takes a line of its own.
+func (w *Writer) Add(event Event) (ownLine bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	if w.count++; w.count > detailedEvents && (event.Kind == Hit || event.Kind == Use) {
+		return w.fold(event)
+	}
 	if len(w.pending) < maxPending {
 		w.pending = append(w.pending, event)
 	}
+	w.wake()
+	return true
+}
+
+func (w *Writer) fold(event Event) (ownLine bool) {
+	name := foldedHit{event.Job, event.Session, event.Key, event.Entry, event.Kind, event.Waited > 0}
+	if first := w.folded[name]; first != nil {
+		first.Repeats++
+		share := 1 / float64(first.Repeats+1) // its times are means, so that sums stay true
+		first.Waited += (event.Waited - first.Waited) * share
+		first.Seconds += (event.Seconds - first.Seconds) * share
+		return false
+	}
+	if w.folded == nil {
+		w.folded = map[foldedHit]*Event{}
+		time.AfterFunc(foldFor, w.Unfold)
+	}
+	w.folded[name] = &event
+	return true
+}
+
+// Unfold begins to write the hits that are being held back. Call it when a program ends, as the agent may be next.
+func (w *Writer) Unfold() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.folded == nil {
+		return
+	}
+	for _, event := range slices.SortedFunc(maps.Values(w.folded), func(a, b *Event) int { return a.Time.Compare(b.Time) }) {
+		if len(w.pending) < maxPending {
+			w.pending = append(w.pending, *event)
+		}
+	}
+	w.folded = nil
 	w.wake()
 }
 
 // Flush makes the events visible to other nodes, waiting no longer than limit.
 func (w *Writer) Flush(limit time.Duration) {
+	w.Unfold()
 	w.mutex.Lock()
 	w.wantSync = true
 	idle := w.wake()

@@ -37,12 +37,19 @@ def test_jitonce_may_come_first_and_the_inner_launcher_names_the_ranks(slurm, la
     assert len({event["job"] for event in events}) == 1
 
 
-@pytest.mark.parametrize("start", [*LAUNCHERS.values(), ["srun"]], ids=[*LAUNCHERS, "slurm"])
+# Debian's Open MPI forwards no SIGUSR1, and srun turns SIGTERM into SIGKILL.
+@pytest.mark.parametrize(
+    ("start", "number"),
+    [(LAUNCHERS["openmpi"], signal.SIGTERM), (LAUNCHERS["hydra"], signal.SIGUSR1), (["srun"], signal.SIGUSR1)],
+    ids=[*LAUNCHERS, "slurm"],
+)
 @pytest.mark.parametrize("order", ["{start} jitonce run", "jitonce run {start}"])
-def test_a_signal_to_the_launcher_reaches_each_rank_once(slurm, start, order):
+def test_a_signal_to_the_launcher_reaches_each_rank_once(slurm, start, number, order):
     environments.debian("mpi")
     words = order.format(start=" ".join([*start, "-n", "3"])).split()
-    job = slurm.start_plain(*words, sys.executable, WORKLOADS / "cluster/count_signals.py")
+    job = slurm.start_plain(*words, sys.executable, WORKLOADS / "cluster/count_signals.py", int(number))
     wait_until(lambda: job.stdout.count("ready") == 3)
-    os.kill(job.pid, signal.SIGUSR1)
-    assert job.wait().stdout.split("\n")[3:-1] == ["got 1"] * 3
+    os.kill(job.pid, number)
+    job.wait(None, timeout=60)
+    receivers = (slurm.work / "signals").read_text().split()
+    assert (len(receivers), len(set(receivers))) == (3, 3)

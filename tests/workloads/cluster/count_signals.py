@@ -1,12 +1,14 @@
-"""Counts each SIGUSR1, and prints the count a second after the first."""
+"""count_signals.py NUMBER: adds its pid to the file "signals" each time that signal comes, until a second passes."""
 
 import os
 import signal
+import sys
 
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+wanted = [int(sys.argv[1])]
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
 os.write(1, b"ready\n")
-signal.sigwait([signal.SIGUSR1])
-count = 1
-while signal.sigtimedwait([signal.SIGUSR1], 1):
-    count += 1
-os.write(1, f"got {count}\n".encode())
+arrived = signal.sigwait(wanted)
+while arrived:
+    with open("signals", "a") as log:
+        print(os.getpid(), file=log)
+    arrived = signal.sigtimedwait(wanted, 1)
