@@ -1,5 +1,6 @@
 import textwrap
 
+import environments
 from harness import WORKLOADS, wait_until
 
 STORM = WORKLOADS / "opencl/loopy_storm.py"
@@ -84,3 +85,11 @@ def test_pyopencl_binaries_are_shared_and_follow_their_headers(cluster, loopy_py
 
     assert [run(1, "a"), run(1, "b"), run(2, "b")] == ["False 1", "True 1", "False 2"]
     assert not (cluster.home / ".cache/pyopencl").exists()
+
+
+def test_an_old_pytools_is_isolated(cluster):
+    script = DICTIONARY.replace(", safe_sync=False", "") + "cache[1] = 'one'; print(cache[1])"
+    for _ in range(2):  # a shared cache would refuse the second write
+        done = cluster.run(environments.python("pytools-2023"), "-c", script)
+        assert (done.stdout, len(done.warnings)) == ("one\n", 1)
+    assert not (cluster.home / ".cache/pytools").exists()

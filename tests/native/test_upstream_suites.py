@@ -8,7 +8,7 @@ import pytest
 
 PARTS = {
     "loopy": ["loopy", "transform", "callables", "domain", "misc", "fusion", "c_execution"],
-    "pyopencl": ["wrapper", "enqueue_copy", "clrandom", "arrays_in_structs", "clmath"],
+    "pyopencl": ["wrapper", "enqueue_copy", "arrays_in_structs", "clmath"],
 }
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import client
+from . import client, warn_once
 
 # A miss is not always followed by a store. Outside `leased` functions, peers wait no longer than this.
 _HOLD_SECONDS = 5
@@ -132,15 +132,33 @@ def _is_default_directory(path: Any) -> bool:
     return False
 
 
+def _isolate(kind: Any) -> None:
+    """Older versions keep locks and files that we cannot fill, but that need not be shared."""
+    plain = kind.__init__
+
+    def init(self: Any, identifier: str, key_builder: Any = None, container_dir: Any = None, *a: Any, **k: Any) -> None:
+        if container_dir is None and client.handles(_runtime_of(identifier)):
+            warn_once("pytools", "pytools is older than 2024.1.6, so each process generates its own code; upgrade it")
+            container_dir = client.call("directory", {"name": "pytools", "scope": "process"}).get("path")
+        plain(self, identifier, key_builder, container_dir, *a, **k)
+
+    kind.__init__ = init
+
+
+def _runtime_of(identifier: str) -> str:
+    return "pyopencl" if identifier.startswith("pyopencl") else "loopy"
+
+
 def install(module: ModuleType) -> None:
     kind = module.WriteOncePersistentDict
     if not hasattr(kind, "_exec_sql"):
-        raise RuntimeError("pytools is older than 2024.1.6")
+        _isolate(kind)
+        return
     plain_prepare, plain_fetch, plain_store, plain_clear = kind._make_container_dir, kind.fetch, kind.store, kind.clear
 
     # The constructor calls this after naming its database, and before opening it.
     def prepare(self: Any) -> None:
-        runtime = "pyopencl" if self.identifier.startswith("pyopencl") else "loopy"
+        runtime = _runtime_of(self.identifier)
         if _is_default_directory(self.container_dir) and client.handles(runtime):
             self.filename = ":memory:"
             self._jitonce = _Share(runtime, str(_caller().f_globals.get("__name__")).partition(".")[0])
