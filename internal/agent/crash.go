@@ -22,7 +22,14 @@ func (s *session) noteLoading() {
 	if s.loading.witness != nil {
 		s.loading.witness.Loading(ticket != nil)
 	}
-	if s.loading.ticket = ticket; ticket != nil && s.program.onlyFile != "" {
+	if s.loading.ticket = ticket; ticket != nil {
+		s.noteServed(ticket)
+	}
+}
+
+// noteServed makes a hit a suspect for the bisection that runs this program, if one does.
+func (s *session) noteServed(ticket *cache.Ticket) {
+	if s.program.onlyFile != "" {
 		diagnose.RecordServed(s.program.onlyFile, diagnose.Served{
 			Entry: ticket.Entry.String(), Runtime: ticket.Key.Runtime, Name: ticket.Key.Name, Store: s.program.Settings.Store,
 		})

@@ -105,6 +105,7 @@ func (s *session) unpackForPocl(ticket *cache.Ticket, file pocl.File) bool {
 			ticket.Skip()
 			s.client.Warn("cache", "cannot write a kernel for PoCL ("+err.Error()+"); set JITONCE_LOCAL to a directory with room")
 		default:
+			s.noteServed(ticket)
 			ticket.Loaded()
 		}
 		return true

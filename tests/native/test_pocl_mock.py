@@ -65,3 +65,10 @@ def test_a_fork_does_not_keep_its_dead_parents_lease(cluster):
         assert start(cluster, 'build("k/1-1-1/k.so")', "a").wait(timeout=60).stdout == "compiling\nhalf, whole\n"
     finally:
         os.killpg(parent.pid, signal.SIGKILL)
+
+
+def test_bisect_finds_a_guilty_kernel(cluster):
+    start(cluster, 'build("k/1-1-1/k.so")', "a").wait()
+    fails_on_a_hit = PRELUDE + 'raise SystemExit(os.access(program + "/k/1-1-1/k.so", os.F_OK))'
+    done = cluster.jitonce("bisect", sys.executable, "-c", fails_on_a_hit, env={"JITONCE_RUNTIMES": "+pocl"})
+    assert "k/1-1-1/k.so" in done.stdout
