@@ -23,6 +23,7 @@ def test_kernels_from_a_notebook_cell_are_cached_where_cloudpickle_takes_them(cl
 
 
 def test_what_was_pickled_under_jitonce_unpickles_without_it(cluster, newest, own_cache):
+    (cluster.work / "cell.py").touch()  # Numba alone refuses to cache what has no file
     cluster.run(*newest("workers", "send"))
     cluster.take_numba_compiles()
     cluster.run_plain(*newest("workers", "receive"), env=own_cache)

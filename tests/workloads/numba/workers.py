@@ -63,7 +63,7 @@ if __name__ == "__main__":
         import cloudpickle
 
         cell = {"__name__": "__main__", "njit": njit, "vectorize": vectorize, "guvectorize": guvectorize, "np": np}
-        exec(compile(CELL, "<cell>", "exec"), cell)
+        exec(compile(CELL, probe.WORKDIR / "cell.py", "exec"), cell)
         parcel.write_bytes(cloudpickle.dumps(cell["work"]))
     elif way == "receive":
         probe.check(pickle.loads(parcel.read_bytes())(), 8)

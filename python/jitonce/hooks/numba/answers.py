@@ -51,9 +51,20 @@ def check_unchanged(trace: Trace) -> None:
     """Numba keeps what an intrinsic or a nameless overload gave it first, though the key follows today's values."""
     for subject in {id(question.subject): question.subject for question in trace.questions.values()}.values():
         if is_in_static_key(subject):
-            digest = session.graph.digest((values.constant, subject))
-            if _first_digests.setdefault(id(subject), (subject, digest))[1] != digest:
-                raise Uncachable(f"{name_of(subject)} changed after this process had compiled code that uses it")
+            _check_digest(subject)
+
+
+def check_referenced() -> None:
+    """The same, before a load, for all that the key refers to."""
+    for subject, _ in _first_digests.values():
+        if session.graph.knows((values.constant, subject)):
+            _check_digest(subject)
+
+
+def _check_digest(subject: Any) -> None:
+    digest = session.graph.digest((values.constant, subject))
+    if _first_digests.setdefault(id(subject), (subject, digest))[1] != digest:
+        raise Uncachable(f"{name_of(subject)} changed after this process had compiled code that uses it")
 
 
 def is_in_static_key(subject: Any) -> bool:

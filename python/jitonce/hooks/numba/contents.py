@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
 import copyreg
 import ctypes
 import enum
 import functools
 import io
 import logging
+import os
 import sys
 import weakref
 from _ctypes import CFuncPtr
@@ -46,6 +48,7 @@ _SERVICES = (
     *(imputils.Registry, templates.Registry, MemberDescriptorType),
 )
 
+addresses: set[int] = set()  # of the foreign functions that have been fingerprinted
 _class_ids: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
 _namesakes: Counter[str] = Counter()
 
@@ -80,7 +83,7 @@ def loads_of(function_ir: Any) -> list[Any]:
     return [line.value for line in assignments if isinstance(line.value, (ir.Global, ir.FreeVar))]
 
 
-def of_object(value: Any, *, addresses: bool) -> Items:
+def of_object(value: Any) -> Items:
     if isinstance(value, _SERVICES) or is_interpreter_state(value):
         return []
     if isinstance(value, (np.dtype, llvm.Type, llvm.Constant)):
@@ -97,7 +100,7 @@ def of_object(value: Any, *, addresses: bool) -> Items:
     if isinstance(value, weakref.ref):
         return [("referent", value())]
     if isinstance(value, (CFuncPtr, ctypes.CDLL)) or type(value).__module__ == "_cffi_backend":
-        return _of_foreign_function(value, addresses)
+        return _of_foreign_function(value)
     if isinstance(value, functools._lru_cache_wrapper):
         return [("function", value.__wrapped__)]
     if isinstance(value, BuiltinFunctionType) and not isinstance(value.__self__, (ModuleType, type(None))):
@@ -157,14 +160,23 @@ def _is_toolchain_object(value: Any) -> bool:
     return type(value).__module__.startswith(("random", "numpy.random"))
 
 
-def _of_foreign_function(value: Any, addresses: bool) -> Items:
-    """Numba marks the addresses that it compiles in, so those are never stored. An extension may not."""
+def _of_foreign_function(value: Any) -> Items:
+    """Its address differs in every process, so instead of joining the key it must stay out of stored code."""
     if isinstance(value, ctypes.CDLL):
-        return [("library", value._name), ("handle", value._handle if addresses else None)]
+        functions = [member for member in vars(value).values() if isinstance(member, CFuncPtr)]
+        addresses.update([value._handle, *map(_address, functions)])
+        return [("library", os.path.basename(str(value._name)))]
     if isinstance(value, CFuncPtr):
-        address = ctypes.cast(value, ctypes.c_void_p).value if addresses else None
-        return [("types", repr((value.restype, value.argtypes))), ("address", address)]
-    return [("text", repr(value) if addresses else repr(value).partition(" 0x")[0])]
+        addresses.add(_address(value))
+        return [("name", getattr(value, "__name__", None)), ("types", repr((value.restype, value.argtypes)))]
+    text, _, address = repr(value).partition(" 0x")
+    with contextlib.suppress(ValueError):
+        addresses.add(int(address.rstrip(">"), 16))
+    return [("text", text)]
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def _reduce(value: Any) -> Items:

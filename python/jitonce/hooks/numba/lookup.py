@@ -49,6 +49,7 @@ class Lookup(NullCache):
     def load_overload(self, *_: Any) -> Any:
         try:
             self._key = self._parts(session.graph)
+            answers.check_referenced()
             return self._follow_chain()
         except Exception as error:
             if self._ticket is not None:

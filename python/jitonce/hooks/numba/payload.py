@@ -17,13 +17,13 @@ from numba.core.registry import cpu_target
 from numba.np.ufunc import parallel
 
 from ..client import Uncachable
+from .contents import addresses
 from .names import module_name
 
 _THREAD_SYMBOLS = {
     *("numba_parallel_for", "get_num_threads", "set_num_threads", "get_thread_id"),
     *("get_parallel_chunksize", "set_parallel_chunksize"),
 }
-_ADDRESS = r"inttoptr \(i64 \d{8,} to"
 
 _resolved: set[str] = set()
 
@@ -33,7 +33,7 @@ def imported_symbols(library: Any, *, extended: bool) -> list[str]:
     if library.has_dynamic_globals:
         raise Uncachable("it holds an address: of a ctypes or cffi function, a large global array, or a Python object")
     module = library._final_module
-    if extended and re.search(_ADDRESS, str(module)):
+    if extended and _holds_address(str(module)):
         raise Uncachable("an extension compiled an address into it")
     variables = list(module.global_variables)
     if any(variable.name.startswith(".numba.unresolved$") for variable in variables):
@@ -88,6 +88,12 @@ def load_library(data: bytes) -> tuple[str, Any]:
     name, symbols, state = pickle.loads(data)
     link(symbols)
     return name, cpu_target.target_context.codegen().unserialize_library(state)
+
+
+def _holds_address(code: str) -> bool:
+    """Numba marks the addresses that it compiles in. An extension may not."""
+    numbers = map(int, re.findall(r"i64 (\d{6,})", code))
+    return bool(re.search(r"inttoptr \(i64 \d{8,} to", code)) or not addresses.isdisjoint(numbers)
 
 
 def _is_resolved(name: str) -> bool:

@@ -11,8 +11,10 @@ import functools
 import logging
 import re
 import struct
+import sys
 from collections.abc import Callable, Iterable
 from hashlib import sha256
+from opcode import opmap
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -49,6 +51,8 @@ Describe = Callable[[Any], Node]
 _LARGEST_FROZEN_ARRAY = 10**6  # bytes; Numba compiles in the address of a larger one, which is never stored
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|#[0-9a-f]{8,}")
 _TYPED = (int, float, complex, str, bytes, tuple, type, type(None), enum.Enum, np.generic, np.dtype, types.Type)
+_REBINDS = {opmap["STORE_DEREF"], opmap["STORE_GLOBAL"]}
+_METHODS = (FunctionType, property, classmethod, staticmethod, functools.cached_property)
 KERNELS = (Dispatcher, DUFunc, GUFunc, CFunc, StencilFunc, _Intrinsic)
 
 _parallel_options: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
@@ -114,12 +118,21 @@ def check_object_mode(module: str | None, closure: Iterable[tuple[str, Any]]) ->
             raise Uncachable(f"it runs in object mode, where a stored kernel would use a copy of its {name}")
 
 
-def _survives_pickling(value: Any) -> bool:
+def _survives_pickling(value: Any, depth: int = 4) -> bool:
+    """Whether a copy would do as well."""
     if isinstance(value, tuple):
-        return all(map(_survives_pickling, value))
-    if isinstance(value, (*_TYPED, *KERNELS, ModuleType)) or value is objmode_context:
+        return all(_survives_pickling(item, depth) for item in value)
+    if isinstance(value, (*_TYPED, *KERNELS, ModuleType, np.ufunc, logging.Logger)) or value is objmode_context:
         return True
-    return is_importable(value) or index.extends(value) or isinstance(value, (np.ufunc, logging.Logger))
+    if is_importable(value) or index.extends(value):
+        return True
+    if type(value) is not FunctionType or not depth or _REBINDS.intersection(value.__code__.co_code[::2]):
+        return False
+    # The copy has its own globals too, so it may only call those.
+    return all(
+        _survives_pickling(item, depth - 1) and (callable(item) or not name.startswith("global"))
+        for name, item in references(value).items()
+    )
 
 
 def plain_text(value: Any) -> str | None:
@@ -171,7 +184,7 @@ def _describe(value: Any, how: Describe) -> Node:
     if kind is CodeType:
         return Node(summarise(value).digest)
     extensions = [(python, extension) for extension in (*index.attached(value), *contents.typing_of(value))]
-    return _named("object", contents.of_object(value, addresses=how is python), how, [(how, kind), *extensions])
+    return _named("object", contents.of_object(value), how, [(how, kind), *extensions])
 
 
 def _array(array: Any, how: Describe) -> Node:
@@ -250,8 +263,28 @@ def _class(cls: type, how: Describe) -> Node:
         how = python
     members = contents.of_class(cls)
     if how is constant:
-        code = (FunctionType, property, classmethod, staticmethod, functools.cached_property)
-        members = [(name, value) for name, value in members if not isinstance(value, code)]
+        members = [(name, value) for name, value in members if not isinstance(value, _METHODS)]
+    elif _is_library_class(cls):
+        members = [(name, _without_references(value)) for name, value in members if _is_telling(name, value)]
+        identity += package_version(cls.__module__)
     edges: list[Edge] = [(how, base) for base in cls.__bases__]
     edges += [(python, extension) for extension in (*index.attached(cls), *contents.representation_of(cls))]
     return _named(f"class {name_of(cls)} {identity}", members, how, edges)
+
+
+def _is_library_class(cls: type) -> bool:
+    """An installed class that is no part of Numba's machinery. Its methods would lead to the whole of its package."""
+    path = getattr(sys.modules.get(cls.__module__), "__dict__", {}).get("__file__")
+    return is_installed(path) and not any(base.__module__.startswith("numba.") for base in cls.__mro__)
+
+
+def _is_telling(name: str, member: Any) -> bool:
+    """Private data in a class is bookkeeping, such as a registry or a pid."""
+    return isinstance(member, _METHODS) or not name.startswith("_")
+
+
+def _without_references(member: Any) -> Any:
+    if not isinstance(member, _METHODS):
+        return member
+    function = getattr(member, "__func__", None) or getattr(member, "fget", None) or getattr(member, "func", member)
+    return getattr(function, "__code__", None)
