@@ -16,24 +16,25 @@ def package(cluster):
     return lambda environment, name: [environments.python(environment), PROGRAMS / "packages" / f"{name}.py"]
 
 
-def uncached(cluster, command, env):
-    return cluster.run_plain(*command, env=env).stdout
+def output(process):
+    assert process.wait(timeout=3600).warnings == []
+    return process.stdout
 
 
 def test_imaged11_started_four_times_a_few_seconds_apart(cluster, package, own_cache):
     command = package("numba-science", "imaged11_tensors")
-    expected = uncached(cluster, command, own_cache)
+    expected = output(cluster.start_plain(*command, env=own_cache))
     needed = compiles_of(cluster, "ImageD11")
 
     started = []
     for node in "abab":
         started.append(cluster.start("--numba=all", *command, node=node))
         time.sleep(3)
-    assert [(process.wait(timeout=900).stdout, process.warnings) for process in started] == [(expected, [])] * 4
+    assert [output(process) for process in started] == [expected] * 4
     assert compiles_of(cluster, "ImageD11") == needed
     assert len(needed) > 10
 
-    assert cluster.run("--numba=all", *command, node="c").stdout == expected
+    assert output(cluster.start("--numba=all", *command, node="c")) == expected
     assert cluster.take_numba_compiles() == []
     print(len(needed), "compiles")
 
@@ -42,12 +43,12 @@ def test_imaged11_started_four_times_a_few_seconds_apart(cluster, package, own_c
 @pytest.mark.parametrize("variables", [{"JITONCE_NUMBA": "all"}, {"SGKIT_DISABLE_NUMBA_CACHE": "0"}], ids=str)
 def test_sgkit_on_two_dask_workers(cluster, package, own_cache, variables):
     command = package("numba-science", "sgkit_diversity")
-    expected = uncached(cluster, command, own_cache)
+    expected = output(cluster.start_plain(*command, env=own_cache))
     needed = sorted(set(compiles_of(cluster, "sgkit")))
 
-    assert cluster.run(*command, env=variables).stdout == expected
+    assert output(cluster.start(*command, env=variables)) == expected
     assert compiles_of(cluster, "sgkit") == needed
-    assert cluster.run(*command, env=variables, node="b").stdout == expected
+    assert output(cluster.start(*command, env=variables, node="b")) == expected
     assert compiles_of(cluster, "sgkit") == []
     print(len(needed), "compiles")
 
@@ -58,8 +59,8 @@ def test_sgkit_on_two_dask_workers(cluster, package, own_cache, variables):
 )
 def test_other_packages(cluster, package, own_cache, name):
     command = package("numba-libraries", name)
-    expected = uncached(cluster, command, own_cache)
-    assert cluster.run("--numba=all", *command).stdout == expected
+    expected = output(cluster.start_plain(*command, env=own_cache))
+    assert output(cluster.start("--numba=all", *command)) == expected
     cluster.take_numba_compiles()
-    assert cluster.run("--numba=all", *command, node="b").stdout == expected
+    assert output(cluster.start("--numba=all", *command, node="b")) == expected
     assert compiles_of(cluster, "__main__", name.partition("_")[0]) == []
