@@ -29,6 +29,9 @@ def _load(path: str) -> None:
     spec = spec_from_file_location(_PACKAGE, path)
     if spec is None or spec.loader is None:
         raise ImportError(path)
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    sys.modules[_PACKAGE] = module
+    sys.modules[_PACKAGE] = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(sys.modules[_PACKAGE])
+    except BaseException:
+        del sys.modules[_PACKAGE]
+        raise

@@ -3,6 +3,8 @@
 import os
 import sys
 
+_HERE = os.path.dirname(__file__)
+
 
 def _start_hooks() -> None:
     try:
@@ -12,7 +14,7 @@ def _start_hooks() -> None:
 
 
 def _run_hidden_sitecustomize() -> None:
-    search = [path for path in sys.path if not _holds_hooks(path)]
+    search = [path for path in sys.path if not _holds_hooks(path) and path != _HERE]
     for finder in sys.meta_path:
         spec = finder.find_spec(__name__, search) if hasattr(finder, "find_spec") else None
         if spec is not None and spec.loader is not None:
@@ -28,5 +30,6 @@ def _holds_hooks(path: str) -> bool:
     return os.path.basename(path).startswith("jitonce-hooks-")
 
 
-_start_hooks()
+if _holds_hooks(_HERE):  # and is not the source tree, which an editable install puts on the path
+    _start_hooks()
 _run_hidden_sitecustomize()

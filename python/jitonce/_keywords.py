@@ -48,6 +48,10 @@ def variable(name: str) -> str:
     return f"JITONCE_{name.upper()}"
 
 
+def is_setting(name: str) -> bool:
+    return name.startswith("JITONCE_") and not name.startswith("JITONCE_INTERNAL_")
+
+
 def spell(name: str, value: object) -> str:
     if name == "isolate" and isinstance(value, Mapping):
         value = [f"{_spell_one(name, runtime)}={_spell_one(name, cache)}" for runtime, cache in value.items()]

@@ -9,11 +9,14 @@ from collections.abc import Mapping
 from importlib.machinery import PathFinder
 
 from . import _binary
+from ._keywords import is_setting
 
 _SHIM = "libjitonce-shim.so"
 # These are hooked in full whenever they were imported.
 _NEVER_LATE = {"numba", "multiprocessing", "multiprocess"}
 _MOST_NAMES = 5
+
+has_dask_plugin = False
 
 
 def describe(changes: Mapping[str, str | None]) -> list[str]:
@@ -21,7 +24,7 @@ def describe(changes: Mapping[str, str | None]) -> list[str]:
     after = {**os.environ, **changes}
     if not after.get(_binary.VARIABLE):
         return []
-    notes = [_pocl(after.get("LD_PRELOAD") or "")]
+    notes = [_pocl(after)]
     if "_jitonce" not in sys.modules:
         hooked = {pair.split("=")[0].split(".")[0] for pair in (after.get("JITONCE_INTERNAL_IMPORTS") or "").split(",")}
         notes += [_numba_kernels() if "numba" in hooked else "", _imports(hooked), _children()]
@@ -71,14 +74,16 @@ def _children() -> str:
     server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
     if getattr(server, "_forkserver_pid", None):
         return "enable() came too late for the fork server and its workers; call it before starting any pool"
-    # Dask's workers are multiprocessing's children too, but its plugin reaches them.
-    if process and any(not child.name.startswith("Dask") for child in list(process._children)):
+    names = [child.name for child in list(process._children)] if process else []
+    if any(not name.startswith("Dask") for name in names):
         return "enable() came too late for the workers that multiprocessing had started; call it before starting them"
+    if names and not has_dask_plugin:
+        return "enable() came too late for Dask's workers; `client.register_plugin(jitonce.dask.Plugin())` reaches them"
     return ""
 
 
-def _pocl(preload: str) -> str:
-    if _SHIM not in preload:
+def _pocl(after: Mapping[str, str | None]) -> str:
+    if _SHIM not in (after.get("LD_PRELOAD") or ""):
         return ""
     try:
         with open("/proc/self/maps", errors="replace") as file:
@@ -86,7 +91,9 @@ def _pocl(preload: str) -> str:
     except OSError:
         return ""
     if _SHIM in libraries:
-        return ""
+        changed = any(is_setting(name) and value != os.environ.get(name) for name, value in after.items())
+        too_late = changed and "/libpocl" in libraries
+        return "PoCL is loaded, and keeps its earlier settings in this process; call enable() first" if too_late else ""
     hint = "Child processes share their kernels; for this one, start Python under `jitonce run`"
     if "/libpocl" in libraries:
         return f"enable() came too late for PoCL, which is loaded and keeps using its own cache. {hint}"

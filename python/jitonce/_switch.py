@@ -13,7 +13,7 @@ from typing import Any, Literal, Union
 import _jitonce_loader
 
 from . import _binary, _late
-from ._keywords import naming_valid_keywords, spell, variable
+from ._keywords import is_setting, naming_valid_keywords, spell, variable
 
 Path = Union[str, "os.PathLike[str]"]
 Duration = Union[str, float, timedelta]
@@ -85,7 +85,7 @@ def disable() -> None:
         if os.environ.get(_binary.VARIABLE):
             session()
             undo = _binary.ask({**os.environ, variable("mode"): "bypass"}, "env")
-            changes = {name: _native(value) for name, value in undo.items() if not _is_setting(name)}
+            changes = {name: _native(value) for name, value in undo.items() if not is_setting(name)}
         _apply({**changes, **_replaced})
         _replaced.clear()
         _jitonce_loader.start()
@@ -126,17 +126,13 @@ def _plan(keywords: Mapping[str, str]) -> dict[str, str | None]:
 
 def _apply(changes: Mapping[str, str | None]) -> None:
     for name, value in changes.items():
-        if _is_setting(name) or name == _SESSION:
+        if is_setting(name) or name == _SESSION:
             _replaced.setdefault(name, os.environ.get(name))
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
     _late.move_numba_cache(changes)
-
-
-def _is_setting(name: str) -> bool:
-    return name.startswith("JITONCE_") and not name.startswith("JITONCE_INTERNAL_")
 
 
 def _native(value: str | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 from distributed import WorkerPlugin
 from distributed.core import Status
 
-from . import _binary, _switch
+from . import _binary, _late, _switch
 
 __all__ = ["Plugin"]
 
@@ -26,6 +26,7 @@ class Plugin(WorkerPlugin):
     name = "jitonce"
 
     def __init__(self, **settings: Any) -> None:
+        _late.has_dask_plugin = True
         _switch.enable(**settings)
         self._settings: dict[str, Any] = dict(_switch.chosen)
         self._session = _switch.session()

@@ -7,7 +7,7 @@ import wheels
 
 @pytest.fixture
 def scientist(slurm, science_venv):
-    slurm.env["PYTHONPATH"] = probed.PATH
+    slurm.env.update(PYTHONPATH=probed.PATH, DASK_JOBQUEUE__SLURM__INTERFACE="lo")
     return science_venv.activate(slurm)
 
 
@@ -17,19 +17,20 @@ def nodes(cluster):
 
 def test_the_array_example_compiles_its_kernel_once(scientist):
     wheels.copy_example("slurm-array", scientist)
-    scientist.run_plain("sbatch", "--wait", "job.sbatch")
+    scientist.run_plain("sbatch", "job.sbatch")
+    scientist.wait_for_jobs()
     outputs = [path.read_text() for path in sorted(scientist.work.glob("orbit-*.out"))]
     assert outputs == ["r = 2.8: regular\n", "r = 3.2: regular\n", "r = 3.5: regular\n", "r = 3.9: chaotic\n"]
     assert probed.names_compiled(scientist) == ["lyapunov"]
 
 
-def test_the_mpi_example_compiles_its_kernel_once(cluster, mpi_python):
-    wheels.copy_example("mpi", cluster)
-    mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "4"]
+def test_the_mpi_example_compiles_its_kernel_once(slurm, mpi_python):
+    wheels.copy_example("mpi", slurm)
+    mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "4"]
     variables = {"PYTHONPATH": probed.PATH, "MPI4PY_LIBMPI": "libmpi.so.40"}
-    job = cluster.run_plain(*mpirun, cluster.binary, "run", mpi_python, "pi.py", env=variables)
+    job = slurm.run_plain(*mpirun, "jitonce", "run", mpi_python, "pi.py", env=variables)
     assert (job.stdout, job.warnings) == ("pi = 3.1415926536 on 4 ranks\n", [])
-    assert probed.names_compiled(cluster) == ["share_of_pi"]
+    assert probed.names_compiled(slurm) == ["share_of_pi"]
 
 
 def test_the_dask_example_compiles_its_kernel_once_on_slurm(scientist):
@@ -44,9 +45,10 @@ def test_enable_reaches_jobs_submitted_afterwards(scientist):
     submit = """
 import subprocess, jitonce
 jitonce.enable(salt="from Python")
-subprocess.run(["sbatch", "--wait", "-N2", "-n2", "--wrap", "srun python orbit.py 0"], check=True)
+subprocess.run(["sbatch", "-N2", "-n2", "--wrap", "srun python orbit.py 0"], check=True)
 """
     assert scientist.run_plain("python", "-c", submit).warnings == []
+    scientist.wait_for_jobs()
     assert (probed.names_compiled(scientist), nodes(scientist)) == (["lyapunov"], {"n1", "n2"})
     assert [b"from Python" in path.read_bytes() for path in scientist.entry_files()] == [True]
 

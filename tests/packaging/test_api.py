@@ -195,6 +195,8 @@ def test_it_says_what_pocl_gets_without_the_preload(cluster, wheel, tmp_path):
     assert "safe, but not shared" in cluster.run_plain("python", "-c", load.format("libOpenCL.so.1")).stderr
     assert "too late for PoCL" in cluster.run_plain("python", "-c", load.format("libpocl.so.2")).stderr
     assert cluster.run("python", "-c", load.format("libpocl.so.2")).stderr == ""
+    resalt = load.format("libpocl.so.2") + "; jitonce.enable(salt=2)"
+    assert "keeps its earlier settings" in cluster.run("python", "-c", resalt).stderr
 
 
 def test_every_setting_is_a_keyword(user):

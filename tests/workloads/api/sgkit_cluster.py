@@ -53,7 +53,7 @@ def start_cluster(kind):
     from dask_jobqueue import SLURMCluster
 
     # Three of a node's four CPUs, so that the jobs land on different nodes.
-    options = {"host": "127.0.0.1", "dashboard": False}
+    options = {"dashboard": False}
     return SLURMCluster(n_workers=2, cores=1, job_cpu=3, memory="2GB", scheduler_options=options)
 
 
@@ -66,7 +66,7 @@ def main(statistic, kind):
 
     with start_cluster(kind) as cluster, Client(cluster) as client:
         client.register_plugin(jitonce.dask.Plugin(numba="all"))
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=600)
         kernels = make_kernels()
         futures = [client.submit(call, kernels, workers=[worker], pure=False) for worker in client.nthreads()]
         first, second = client.gather(futures)
