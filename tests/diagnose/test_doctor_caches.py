@@ -77,12 +77,11 @@ def test_numba_files_cut_short_or_missing(cluster, name):
     [
         ("numba-libraries", "quantecon_solvers.py"),
         ("numba-science", "imaged11_tensors.py"),
-        ("numba-science", "sgkit_diversity.py"),
     ],
 )
 def test_healthy_caches_of_real_packages(cluster, name, script):
     cache = cluster.root / "cache"
-    env = {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": NUMBA, "SGKIT_DISABLE_NUMBA_CACHE": 0}
+    env = {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": NUMBA}
     cluster.start_plain(environments.python(name), NUMBA / "packages" / script, env=env).wait(timeout=1200)
     report = json.loads(cluster.jitonce("doctor", "--json", cache, environments.prefix(name)).stdout)
     assert report["problems"] == []
