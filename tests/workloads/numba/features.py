@@ -1,4 +1,4 @@
-"""features.py [SEED] [unrelated]: kernels that must behave alike whether compiled or loaded, and must all be loaded."""
+"""features.py [SEED] [unrelated]: kernels that must behave alike whether they are compiled or loaded."""
 
 import collections
 import logging
@@ -11,6 +11,7 @@ import traceback
 import numpy as np
 import probe
 from numba import jit, literally, njit, objmode, prange, types
+from numba.experimental import structref
 from numba.extending import intrinsic, lower_builtin, overload, overload_method
 
 if "unrelated" in sys.argv:
@@ -116,6 +117,25 @@ def factorial(n):
     return 1 if n < 2 else n * factorial(n - 1)
 
 
+@njit(cache=True)
+def halvings(x):
+    """Its first call has another type than the rest."""
+    if x < 1:
+        return 0
+    return 1 + halvings(x / 2)
+
+
+@njit(cache=True)
+def inspected(x):
+    return x * 0.5
+
+
+def inspection():
+    inspected(1.0)
+    assert "fmul" in inspected.inspect_llvm(inspected.signatures[0])
+    assert inspected.get_metadata(inspected.signatures[0])["pipeline_times"]
+
+
 @njit(parallel=True, cache=True)
 def parallel_sum(x):
     result = 0.0
@@ -136,11 +156,30 @@ def without_a_file():
     assert njit(cache=True)(scope["outer"])(1) == [1, 1]
 
 
+@structref.register
+class BoxType(types.StructRef):
+    pass
+
+
+class Box(structref.StructRefProxy):
+    pass
+
+
+structref.define_proxy(Box, BoxType, ["x"])
+if "unrelated" in sys.argv:
+    Box(1.5)  # leaves its constructor in the class
+
+
+def struct():
+    assert type(njit(cache=True)(lambda x: Box(x))(1)) is Box
+
+
 twice = njit(cache=True)(lambda x: 2 * x)
 cases = [
-    *(exception, named_tuple, generator, object_mode, threads, without_a_file),
+    *(exception, named_tuple, generator, inspection, object_mode, struct, threads, without_a_file),
     lambda: probe.check(first_user(1), 1),
     lambda: probe.check(second_user(1.0), 2),
+    lambda: probe.check(halvings(4), 3),
     lambda: probe.check(factorial(5), 120),
     lambda: probe.check(njit(cache=True)(lambda: np.random.random() + random.uniform(0, 1) < 2)(), True),
     lambda: probe.check(njit(cache=True)(lambda f, x: f(x))(twice, 2), 4),

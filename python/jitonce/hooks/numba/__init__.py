@@ -18,7 +18,7 @@ _OLDEST = (0, 59)
 
 _failure: Exception | None = None
 try:
-    from . import compiles, loops, marks, patching, watch
+    from . import compiles, inspection, loops, marks, patching, watch
 except Exception as error:
     _failure = error
 
@@ -31,7 +31,7 @@ def install(numba: ModuleType) -> None:
             raise _failure
         identity = numba.core.bytecode.FunctionIdentity
         compiled_before = next(identity._unique_ids) > 1
-        for part in (compiles, loops, marks, watch):
+        for part in (compiles, inspection, loops, marks, watch):
             part.install()
         with numba.core.compiler_lock.global_compiler_lock:
             if compiled_before:

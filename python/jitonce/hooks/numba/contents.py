@@ -39,6 +39,7 @@ _CLASS_CACHES = {
     *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"),
     *("__annotations__", "__annotate_func__", "__annotations_cache__", "__static_attributes__"),
     *("_impl_cache", "_compiled_overloads", "_inline_overloads", "_overload_cache", "_value2member_map_"),
+    "_StructRefProxy__numba_ctor",
 }
 # Services, whose state is no input to a compile.
 _SERVICES = (

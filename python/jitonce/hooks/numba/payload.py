@@ -37,7 +37,7 @@ def imported_symbols(library: Any, *, extended: bool) -> list[str]:
         raise Uncachable("an extension compiled an address into it")
     variables = list(module.global_variables)
     if any(variable.name.startswith(".numba.unresolved$") for variable in variables):
-        raise Uncachable("it is mutually recursive, or calls a function that is")
+        raise Uncachable("it or a callee recurses through another function or signature")
     names = [symbol.name for symbol in (*module.functions, *variables) if symbol.is_declaration]
     return [name for name in names if _is_resolved(name)]
 
@@ -74,6 +74,8 @@ def load_result(data: bytes, function: Any, args: tuple[Any, ...]) -> Any:
     sys.modules.setdefault("__mp_main__", sys.modules["__main__"])
     fields, generator = _Unpickler(io.BytesIO(data), (function, *args)).load()
     result = CompileResult._rebuild(cpu_target.target_context, *fields)
+    # A recursive call with other argument types is linked by name, to what Numba has seen defined.
+    result.library.codegen._rtlinker._defined.add(result.fndesc.mangled_name)
     if generator is not None:
         result.target_context.insert_generator(result.signature.return_type, generator, [result.library])
     return result
