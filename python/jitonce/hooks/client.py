@@ -51,6 +51,18 @@ class Ticket:
         """The entry did not load. The ticket now holds a peer's fresh entry, or the duty to compile."""
         self._ask("reject", {"ticket": self._id, "reason": reason})
 
+    def try_load(self, load: Callable[[bytes], T]) -> tuple[T] | None:
+        """Load the entry, rejecting each one for which `load` raises. None leaves the duty to compile."""
+        while self.entry is not None:
+            try:
+                result = load(self.entry)
+            except Exception as error:
+                self.reject(repr(error))
+            else:
+                self.loaded()
+                return (result,)
+        return None
+
     def put(self, entry: bytes, notes: Mapping[str, str] | None = None) -> None:
         """Publish the compile. Notes are named inputs that only the compile itself revealed."""
         if len(entry) > MAX_BODY:
@@ -105,14 +117,8 @@ def once(
 ) -> T:
     """Load the result, or build and publish it. Only what `build` raises reaches the program."""
     with get(key, hold=hold) as ticket:
-        while ticket.entry is not None:
-            try:
-                result = load(ticket.entry)
-            except Exception as error:
-                ticket.reject(repr(error))
-            else:
-                ticket.loaded()
-                return result
+        if loaded := ticket.try_load(load):
+            return loaded[0]
         result = build()
         try:
             ticket.put(dump(result) if ticket.wanted else b"")

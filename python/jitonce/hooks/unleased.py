@@ -13,14 +13,8 @@ T = TypeVar("T")
 def fetch(key: client.Key, load: Callable[[bytes], T]) -> T | None:
     """What `load` makes of the entry, if there is one that loads."""
     with client.get(key, hold=0) as ticket:
-        while ticket.entry is not None:
-            try:
-                result = load(ticket.entry)
-            except Exception as error:
-                ticket.reject(repr(error))
-            else:
-                ticket.loaded()
-                return result
+        if loaded := ticket.try_load(load):
+            return loaded[0]
         ticket.skip()
         return None
 
