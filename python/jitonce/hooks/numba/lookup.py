@@ -10,7 +10,7 @@ from numba.core.caching import NullCache
 
 from .. import client
 from ..client import Key, Uncachable
-from . import answers, callees, keys, payload, questions, trace, values
+from . import answers, callees, keys, object_mode, payload, questions, trace
 from .extensions import index
 from .graph import Graph
 from .names import name_of
@@ -124,7 +124,7 @@ class Lookup(NullCache):
         if changed := [name for name in today if today[name] != self._key.get(name)]:
             raise Uncachable(f"{changed[0]} changed during the compile")
         if result.objectmode:
-            values.check_object_mode(self._function.__module__, captured(self._function))
+            object_mode.check(self._function.__module__, captured(self._function))
         answers.check_unchanged(used)
         table = questions.tabulate(used)
         inputs = answers.fingerprints(table)

@@ -35,6 +35,12 @@ class Mark(NullCache):
         except RuntimeError:  # it has no source file
             return NullCache()
 
+    def __getattr__(self, name: str) -> Any:
+        """Some packages look inside Numba's cache."""
+        if name not in ("_cache_file", "_cache_path", "_impl", "_index_key", "_name", "_py_func"):
+            raise AttributeError(name)
+        return getattr(self._own, name)
+
     @property
     def cache_path(self) -> Any:
         return client.setting("store") if client.handles("numba") else self._own.cache_path

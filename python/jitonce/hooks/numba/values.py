@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import enum
 import functools
-import logging
 import re
 import struct
 import sys
 from collections.abc import Callable, Iterable
 from hashlib import sha256
-from opcode import opmap
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -30,7 +28,6 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
-from ..client import Uncachable
 from . import contents
 from .bytecode import globals_outside_with, lines, summarise
 from .extensions import index
@@ -50,8 +47,7 @@ Describe = Callable[[Any], Node]
 
 _LARGEST_FROZEN_ARRAY = 10**6  # bytes; Numba compiles in the address of a larger one, which is never stored
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|#[0-9a-f]{8,}")
-_TYPED = (int, float, complex, str, bytes, tuple, type, type(None), enum.Enum, np.generic, np.dtype, types.Type)
-_REBINDS = {opmap["STORE_DEREF"], opmap["STORE_GLOBAL"]}
+IMMUTABLE = (int, float, complex, str, bytes, tuple, type, type(None), enum.Enum, np.generic, np.dtype, types.Type)
 _METHODS = (FunctionType, property, classmethod, staticmethod, functools.cached_property)
 KERNELS = (Dispatcher, DUFunc, GUFunc, CFunc, StencilFunc, _Intrinsic)
 
@@ -107,32 +103,6 @@ def frozen_references(function: FunctionType, *, object_mode: bool = False) -> d
             found = references(function, global_chains=globals_outside_with(function.__code__))
         found["module"] = module_name(function.__module__)
     return found
-
-
-def check_object_mode(module: str | None, closure: Iterable[tuple[str, Any]]) -> None:
-    """Raise unless loaded object-mode code would see the program's own objects."""
-    if module is None:
-        raise Uncachable("it runs in object mode, where a stored kernel would use a copy of its globals")
-    for name, value in closure:
-        if not _survives_pickling(value):
-            raise Uncachable(f"it runs in object mode, where a stored kernel would use a copy of its {name}")
-
-
-def _survives_pickling(value: Any, depth: int = 4) -> bool:
-    """Whether a copy would do as well."""
-    if isinstance(value, tuple):
-        return all(_survives_pickling(item, depth) for item in value)
-    if isinstance(value, (*_TYPED, *KERNELS, ModuleType, np.ufunc, logging.Logger)) or value is objmode_context:
-        return True
-    if is_importable(value) or index.extends(value):
-        return True
-    if type(value) is not FunctionType or not depth or _REBINDS.intersection(value.__code__.co_code[::2]):
-        return False
-    # The copy has its own globals too, so it may only call those.
-    return all(
-        _survives_pickling(item, depth - 1) and (callable(item) or not name.startswith("global"))
-        for name, item in references(value).items()
-    )
 
 
 def plain_text(value: Any) -> str | None:
@@ -210,7 +180,7 @@ def _is_usable(value: Any, module: ModuleType) -> bool:
     if isinstance(value, ModuleType):
         same_package = value.__name__.partition(".")[0] == module.__name__.partition(".")[0]
         return same_package or not is_installed(vars(value).get("__file__"))
-    if isinstance(value, (*_TYPED, *KERNELS, np.ndarray, np.ufunc, BuiltinFunctionType)) or index.extends(value):
+    if isinstance(value, (*IMMUTABLE, *KERNELS, np.ndarray, np.ufunc, BuiltinFunctionType)) or index.extends(value):
         return True
     if isinstance(value, FunctionType):
         return is_toolchain_function(value)

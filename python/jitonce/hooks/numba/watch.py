@@ -12,7 +12,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import _OverloadFunctionTemplate
 
 from ..client import Uncachable
-from . import answers, contents, questions, trace, values
+from . import answers, contents, object_mode, questions, trace
 from .extensions import ATTRIBUTES, index
 from .patching import wraps
 from .session import session
@@ -51,7 +51,7 @@ def install() -> None:
         loads = contents.loads_of(self.func_ir)
         closure = [(f"closure {load.name}", load.value) for load in loads if isinstance(load, ir.FreeVar)]
         try:
-            values.check_object_mode(self.py_func.__module__, closure)
+            object_mode.check(self.py_func.__module__, closure)
         except Uncachable as error:
             for used in trace.stack[-1:]:
                 used.refusal = used.refusal or str(error)
