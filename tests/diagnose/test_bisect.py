@@ -45,7 +45,7 @@ def test_a_command_that_cannot_start_gets_no_verdict(cluster):
 def test_a_numba_kernel_with_a_wrong_result(cluster, numba_python, count):
     program = [numba_python, WORKLOADS / "hangs" / "spoiled_numba.py", count]
     cluster.run(*program, "wrong")
-    bisect = cluster.jitonce("bisect", "--", *program)
+    bisect = cluster.start_plain(cluster.binary, "bisect", "--", *program).wait(timeout=1800)
     assert f"kernel_{37 % count}" in bisect.stdout
     assert bisect.stderr.count("jitonce: run ") <= 12
     assert cluster.run(*program).stdout == "compiled 1\n"
