@@ -1,4 +1,4 @@
-"""sgkit_cluster.py alleles|diversity alone|local|slurm: sgkit, and kernels that only cloudpickle can send, on every worker.
+"""sgkit_cluster.py alleles|diversity alone|local|slurm: sgkit and pickled kernels, on every worker.
 
 Prints the results as JSON. `alone` uses neither a cluster nor jitonce.
 """
