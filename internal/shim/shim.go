@@ -54,7 +54,9 @@ func Ensure(scratch string) (string, error) {
 		if built := filepath.Join(filepath.Dir(dir), asset.Name); isLoadable(built) {
 			return os.CopyFS(dir, os.DirFS(built))
 		}
-		return Build(dir, findCompiler())
+		ctx, cancel := context.WithTimeout(context.Background(), buildLimit)
+		defer cancel()
+		return Build(ctx, dir, findCompiler())
 	}
 	dir, err := asset.Ensure(scratch)
 	unlock()
@@ -85,7 +87,7 @@ func findCompiler() []string {
 }
 
 // Build writes the library into dir. The compiler is a command with any flags of its own.
-func Build(dir string, compiler []string) error {
+func Build(ctx context.Context, dir string, compiler []string) error {
 	if len(compiler) == 0 {
 		return errors.New("there is no C compiler on PATH")
 	}
@@ -93,8 +95,6 @@ func Build(dir string, compiler []string) error {
 	if err := os.CopyFS(dir, sources); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), buildLimit)
-	defer cancel()
 	command := exec.CommandContext(ctx, compiler[0], compiler[1:]...)
 	command.Args = append(command.Args, "-std=gnu99", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-O1", "-fPIC", "-shared", "-s",
 		"-fvisibility=hidden", "-fno-delete-null-pointer-checks", "c/shim.c", "c/agent.c", "-o", library)

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"os"
@@ -20,7 +21,7 @@ func main() {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		log.Fatal(err)
 	}
-	if err := shim.Build(dir, os.Args[3:]); err != nil {
+	if err := shim.Build(context.Background(), dir, os.Args[3:]); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(dir)
