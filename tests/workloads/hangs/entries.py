@@ -12,6 +12,7 @@ from pathlib import Path
 
 from _jitonce import client
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
 count, fault = int(sys.argv[1]), "".join(sys.argv[2:])
 with open(Path(os.environ["WORKDIR"]) / "runs", "a+") as runs:
     runs.write(".")
