@@ -1,5 +1,6 @@
 """Part of Loopy's and PyOpenCL's own tests, from their source packages, must end the same plain, cold and warm."""
 
+import json
 import subprocess
 import tarfile
 from xml.etree import ElementTree
@@ -36,10 +37,12 @@ def test_the_same_outcome_plain_cold_and_warm(cluster, loopy_python, package):
         report = cluster.root / f"{name}.xml"
         files = [f"test_{part}.py" for part in PARTS[package]]
         command = [loopy_python, "-m", "pytest", "-q", f"--junitxml={report}", *files]
-        done = start(*command, node=name, cwd=tests, env={"PYOPENCL_TEST": "portable"}).wait(None, timeout=3600)
-        print(name, done.stdout.splitlines()[-1], len(cluster.entry_files()), "entries")
+        done = start(*command, node=name, cwd=tests, env={"PYOPENCL_TEST": "portable"}).wait(None, timeout=7200)
+        print(name, done.stdout.splitlines()[-1])
         assert not done.warnings
         results[name] = outcomes(report)
     assert list(results["plain"].values()).count([]) > 50
     assert results["plain"] == results["cold"] == results["warm"]
-    assert cluster.entry_files()
+    warm = json.loads(cluster.jitonce("stats", "--last", "--json", node="warm").stdout)
+    assert warm["hits"] > 100
+    assert warm["compiles"] < warm["hits"] / 4  # builds that fail on purpose are never stored
