@@ -88,6 +88,7 @@ def test_a_model_gets_the_code_and_the_results_that_it_gets_without_jitonce(
     cluster, torch_python, compiles, environment
 ):
     program = [environments.python(environment), WORKLOADS / "ml" / "inductor_model.py"]
+    cluster.env["CONDA_PREFIX"] = environments.prefix(environment)  # conda-forge's torch 2.6 needs it
     expected = cluster.run_plain(*program).stdout
     kernels = compiles.take()
     assert kernels
