@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,7 +63,10 @@ func (l *listing) add(item inventory.Item, found inventory.Description) {
 
 func (l listing) sorted() listing {
 	slices.SortFunc(l, func(a, b *listed) int {
-		return cmp.Or(cmp.Compare(a.Runtime, b.Runtime), cmp.Compare(a.Name, b.Name), a.Created.Compare(b.Created), cmp.Compare(a.Key, b.Key))
+		if order := cmp.Or(strings.Compare(a.Runtime, b.Runtime), strings.Compare(a.Name, b.Name)); order != 0 {
+			return order
+		}
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Key, b.Key))
 	})
 	return l
 }

@@ -115,26 +115,49 @@ func judge(head, stored []byte, computed uint64, size int64) (Header, error) {
 
 // Peek reads only the front of an entry. It does not verify the checksum, so never load on its word.
 func Peek(r io.Reader, size int64) (Header, Meta, error) {
-	if err := checkSize(size); err != nil {
-		return Header{}, Meta{}, err
-	}
-	var head [headerSize]byte
-	if _, err := io.ReadFull(r, head[:]); err != nil {
-		return Header{}, Meta{}, cutShort(err)
-	}
-	header, err := decodeHeader(head[:], size)
+	var meta Meta
+	header, err := peekInto(r, size, &meta)
 	if err != nil {
 		return Header{}, Meta{}, err
 	}
+	return header, meta, nil
+}
+
+// Glance is Peek for a whole store: of the many parts and notes, it keeps only the flavour and the signature.
+func Glance(r io.Reader, size int64) (Header, Meta, error) {
+	var brief struct {
+		Runtime, Name string
+		Created       time.Time
+		Parts         struct{ Flavour, Signature string }
+	}
+	header, err := peekInto(r, size, &brief)
+	if err != nil {
+		return Header{}, Meta{}, err
+	}
+	parts := map[string]string{PartFlavour: brief.Parts.Flavour, "signature": brief.Parts.Signature}
+	return header, Meta{Key: Key{brief.Runtime, brief.Name, parts}, Created: brief.Created}, nil
+}
+
+func peekInto(r io.Reader, size int64, meta any) (Header, error) {
+	if err := checkSize(size); err != nil {
+		return Header{}, err
+	}
+	var head [headerSize]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return Header{}, cutShort(err)
+	}
+	header, err := decodeHeader(head[:], size)
+	if err != nil {
+		return Header{}, err
+	}
 	text := make([]byte, header.metaSize)
 	if _, err := io.ReadFull(r, text); err != nil {
-		return Header{}, Meta{}, cutShort(err)
+		return Header{}, cutShort(err)
 	}
-	var meta Meta
-	if json.Unmarshal(text, &meta) != nil {
-		return Header{}, Meta{}, damaged("its description cannot be read")
+	if json.Unmarshal(text, meta) != nil {
+		return Header{}, damaged("its description cannot be read")
 	}
-	return header, meta, nil
+	return header, nil
 }
 
 func checkSize(size int64) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/inventory"
 	"github.com/jitonce/jitonce/internal/journal"
@@ -140,7 +141,7 @@ func (m *Miss) follows(t time.Time) bool { return t.Before(m.events[0].Time) }
 // readStores returns the stored entries that share a name with a miss, and tells the misses of those with their keys.
 func readStores(stores []*inventory.Inventory, named map[kernel][]*Miss, keyed map[string]*Miss) (found []*neighbour) {
 	for _, all := range stores {
-		all.Describe(func(item inventory.Item, meta inventory.Description) bool {
+		all.Describe(entry.Peek, func(item inventory.Item, meta inventory.Description) bool {
 			key, id, name := item.Key.String(), item.ID.String(), kernel{meta.Runtime, meta.Name}
 			if miss := keyed[key]; miss != nil {
 				miss.stored = append(miss.stored, id)

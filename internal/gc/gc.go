@@ -3,6 +3,7 @@
 package gc
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -69,7 +70,7 @@ func Collect(all *inventory.Inventory, journals *history.History, policy Policy)
 // choose moves the entries that must go from all to an inventory of their own.
 func choose(all *inventory.Inventory, room int64, usedAfter time.Time) *inventory.Inventory {
 	byUse := slices.Clone(all.Items)
-	slices.SortStableFunc(byUse, func(a, b inventory.Item) int { return a.Used.Compare(b.Used) })
+	slices.SortFunc(byUse, func(a, b inventory.Item) int { return cmp.Or(a.Used.Compare(b.Used), cmp.Compare(a.ID, b.ID)) })
 	excess := all.Total().Bytes - room
 	chosen := map[entry.Ref]bool{}
 	for _, item := range byUse {

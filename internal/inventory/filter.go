@@ -27,7 +27,7 @@ func (v *Inventory) Select(f Filter, visit func(Item, Description)) (newer int) 
 			(f.Key == "" || strings.HasPrefix(item.Key.String(), strings.ToLower(f.Key))) &&
 			(f.UsedBefore.IsZero() || item.Used.Before(f.UsedBefore)) && !item.Used.Before(f.UsedAfter)
 	})
-	v.Describe(func(item Item, found Description) bool {
+	v.Describe(entry.Glance, func(item Item, found Description) bool {
 		if errors.Is(found.Err, entry.ErrNewer) {
 			newer++
 			return false

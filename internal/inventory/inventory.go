@@ -106,11 +106,12 @@ type Description struct {
 // Unreadable stands in for the runtime of an entry whose front cannot be read.
 const Unreadable = "unreadable"
 
-// Describe opens every item, and keeps those for which keep is true. Calls of keep come one at a time, in any order.
-func (v *Inventory) Describe(keep func(Item, Description) bool) {
+// Describe reads every item by entry.Peek or entry.Glance, and keeps those for which keep is true.
+// Calls of keep come one at a time, in any order.
+func (v *Inventory) Describe(peek func(io.Reader, int64) (entry.Header, entry.Meta, error), keep func(Item, Description) bool) {
 	sift(v, "reading entries", func(item Item) (found Description, _ error) {
 		found.Err = v.read(item, func(r io.Reader, size int64) error {
-			header, meta, err := entry.Peek(r, size)
+			header, meta, err := peek(r, size)
 			found.Meta, found.Cost = meta, header.Cost
 			return err
 		})

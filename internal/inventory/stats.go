@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 )
@@ -20,7 +21,7 @@ type Stats struct {
 // NewStats counts the items. A wrapper's bytes go to its kernel's runtime.
 func (v *Inventory) NewStats() *Stats {
 	s := &Stats{Runtimes: map[string]*Usage{}}
-	v.Describe(func(item Item, found Description) bool {
+	v.Describe(entry.Glance, func(item Item, found Description) bool {
 		runtime, wrapper := history.Owner(found.Runtime)
 		for _, usage := range s.usages(runtime) {
 			if usage.Bytes += item.Size; !wrapper {

@@ -78,7 +78,7 @@ func (v *Inventory) Verify(fix bool) (Verified, error) {
 // The key, if it could be read, is only good for naming a damaged entry.
 func Check(r io.Reader, size int64, want entry.Ref) (entry.Key, error) {
 	var front bytes.Buffer
-	_, meta, unreadable := entry.Peek(io.TeeReader(r, &front), size)
+	_, meta, unreadable := entry.Glance(io.TeeReader(r, &front), size)
 	header, err := entry.Verify(io.MultiReader(&front, r), size)
 	switch {
 	case err != nil:

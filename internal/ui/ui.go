@@ -20,6 +20,9 @@ func Say(text string) { _, _ = os.Stderr.WriteString("jitonce: " + Text(text) + 
 
 // Text spells out the characters that a terminal would obey or hide.
 func Text(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var safe strings.Builder
 	for _, r := range strings.ToValidUTF8(text, "\ufffd") {
 		if unicode.IsGraphic(r) {

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -15,7 +14,7 @@ COMMANDS = {
 
 
 def measure(cluster, arguments):
-    """CPU seconds, which other work on the machine hardly changes, and the peak of memory in MB."""
+    """CPU seconds, and the peak of memory in MB. Other heavy work on the machine spoils the times."""
     process = cluster.start_plain(cluster.binary, *arguments, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, process.stderr
@@ -25,14 +24,16 @@ def measure(cluster, arguments):
 @pytest.mark.long
 @pytest.mark.parametrize("layout", ["loose", "packed"])
 def test_ten_times_the_entries_take_ten_times_as_long(cluster, ask, layout):
-    figures = {}
+    stores = []
     for count in (10_000, 100_000):
-        fill = ["go", "run", "./tests/manage/fill", cluster.root, str(count), layout]
+        fill = ["go", "run", "./tests/manage/fill", cluster.root / str(count), str(count), layout]
         subprocess.run(fill, cwd=REPOSITORY, check=True)
-        assert ask("stats")["entries"] == count
-        figures[count] = {name: measure(cluster, arguments) for name, arguments in COMMANDS.items()}
-        shutil.rmtree(cluster.store)
-    rows = [(name, figures[10_000][name][0], *figures[100_000][name]) for name in COMMANDS]
+        stores.append(cluster.root / str(count) / "store")
+        assert ask("stats", "--store", stores[-1])["entries"] == count
+    rows = []
+    for name, arguments in COMMANDS.items():
+        (small, _), (large, memory) = (measure(cluster, [*arguments, "--store", store]) for store in stores)
+        rows.append((name, small, large, memory))
     for name, small, large, memory in rows:
         print(f"{name}: {small:.2f} s, then {large:.2f} s ({large / small:.1f} times) in {memory:.0f} MB")
     assert [name for name, small, large, memory in rows if memory >= 200 or large > 12 * small] == []
