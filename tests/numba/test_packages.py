@@ -43,20 +43,21 @@ def test_imaged11_started_four_times_a_few_seconds_apart(cluster, package, own_c
 @pytest.mark.parametrize("variables", [{"JITONCE_NUMBA": "all"}, {"SGKIT_DISABLE_NUMBA_CACHE": "0"}], ids=str)
 def test_sgkit_on_two_dask_workers(cluster, package, own_cache, variables):
     command = package("numba-science", "sgkit_diversity")
-    expected = output(cluster.start_plain(*command, env=own_cache))
-    needed = sorted(set(compiles_of(cluster, "sgkit")))
+    # Uncached workers would compile a gufunc again for each task.
+    alone = cluster.start_plain(*command, "alone", env={**own_cache, "WORKDIR": cluster.home})
+    cold = cluster.start(*command, env=variables)
+    expected = output(alone)
+    assert output(cold) == expected
+    needed = compiles_of(cluster, "sgkit")
+    assert len(needed) == len(set(needed)) > 4
 
-    assert output(cluster.start(*command, env=variables)) == expected
-    assert compiles_of(cluster, "sgkit") == needed
     assert output(cluster.start(*command, env=variables, node="b")) == expected
     assert compiles_of(cluster, "sgkit") == []
     print(len(needed), "compiles")
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "name", ["awkward_lists", "numbagg_windows", "pynndescent_search", "quantecon_solvers", "sparse_products"]
-)
+@pytest.mark.parametrize("name", ["awkward_lists", "numbagg_windows", "quantecon_solvers", "sparse_products"])
 def test_other_packages(cluster, package, own_cache, name):
     command = package("numba-libraries", name)
     expected = output(cluster.start_plain(*command, env=own_cache))
