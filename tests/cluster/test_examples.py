@@ -29,7 +29,7 @@ def test_the_mpi_example_compiles_its_kernel_once(slurm, mpi_python):
     mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "4"]
     variables = {"PYTHONPATH": probed.PATH, "MPI4PY_LIBMPI": "libmpi.so.40"}
     job = slurm.run_plain(*mpirun, "jitonce", "run", mpi_python, "pi.py", env=variables)
-    assert "pi = 3.1415926536 on 4 ranks\n" in job.stdout  # amid colour codes, since mpirun gives ranks a terminal
+    assert "pi = 3.1415926536 on 4 ranks" in job.stdout  # amid colour codes, since mpirun gives ranks a terminal
     assert (probed.names_compiled(slurm), job.warnings) == (["share_of_pi"], [])
 
 
