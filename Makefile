@@ -2,8 +2,8 @@
 QUICK_SUITES := core numba native diagnose manage packaging
 ENVS := $(or $(TEST_ENVS),build/envs)
 TOOLS := $(ENVS)/tools/bin
-PYTEST := $(TOOLS)/python -m pytest -q -n auto --maxprocesses 4 --durations 10
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+# Four workers even on two cores: many tests spend their time waiting.
+PYTEST := $(TOOLS)/python -m pytest -q --numprocesses 4 --dist worksteal --durations 10
 
 .DEFAULT_GOAL := jitonce
 include $(wildcard mk/*.mk)
@@ -17,13 +17,14 @@ tools:
 	@python3 tests/environments.py tools
 
 lint: tools
-	$(GOLANGCI_LINT) run
+	@python3 tests/environments.py lint
+	$(ENVS)/lint/bin/golangci-lint run
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
 
 test: test-go jitonce tools
-	$(PYTEST) $(wildcard $(addprefix tests/,$(QUICK_SUITES)))
+	$(PYTEST) $(addprefix tests/,$(QUICK_SUITES))
 
 test-go:
 	go test ./...

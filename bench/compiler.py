@@ -32,7 +32,10 @@ def measure(bench: Bench) -> None:
     ratio_row("CPU of 8 cold at once, against ccache", cpu["jitonce"], cpu["ccache"], 0.25)
 
     env = bench.env | fresh()
-    hits = {"jitonce": spawn([bench.binary, "cc", *ARGUMENTS, "k.o"], env), "ccache": spawn(["ccache", *ARGUMENTS, "k.o"], env)}
+    hits = {
+        "jitonce": spawn([bench.binary, "cc", *ARGUMENTS, "k.o"], env),
+        "ccache": spawn(["ccache", *ARGUMENTS, "k.o"], env),
+    }
     with contextlib.chdir(bench.work):
         seconds = medians(hits, 100 * bench.repeats)
     assert "direct_cache_hit\t0" not in bench.run_plain("ccache", "--print-stats", env=env).stdout

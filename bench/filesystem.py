@@ -34,10 +34,15 @@ def measure(bench: Bench) -> None:
         opens = sum(call.name.startswith("open") for call in calls)
         row("Warm: files and directories opened in the store", str(opens), "10", opens <= 10)
         row("Warm: all operations on the store", str(len(calls)))
-        ours, theirs = (sum(1 for _ in (writer / name).rglob("*")) for name in ("store", "numba"))
-        row("Inodes", f"{ours}, against {theirs} in Numba's cache")
+        inodes = {name: len(list((writer / name).rglob("*"))) for name in ("store", "numba")}
+        row("Inodes", f"{inodes['store']}, against {inodes['numba']} in Numba's cache")
 
         seconds = medians({"jitonce": lambda: warm(bench.binary, "run"), "own": warm}, bench.repeats)
         ours, theirs = seconds["jitonce"], seconds["own"]
-        row("Warm: time, against Numba's cache", f"{ours / theirs:.2f} × ({ours:.1f} / {theirs:.1f} s)", "below 1 ×", ours < theirs)
+        row(
+            "Warm: time, against Numba's cache",
+            f"{ours / theirs:.2f} × ({ours:.1f} / {theirs:.1f} s)",
+            "below 1 ×",
+            ours < theirs,
+        )
         wait_until(lambda: not bench.agents())

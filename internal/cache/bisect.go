@@ -23,5 +23,5 @@ func (cl *Client) SetAside(ref entry.Ref, key entry.Key, reason string) (everywh
 	return everywhere
 }
 
-// AnyKey, in a Program's Only, lets every key be loaded.
+// AnyKey lets every key be loaded, when it is in a Program's Only.
 var AnyKey entry.Digest

@@ -70,7 +70,9 @@ def test_neither_can_use_the_others_agent_scratch_or_store(node):
 
     for path in scratch, socket.parent, socket:  # even if she opens the way to her agent
         path.chmod(0o777 if path == socket else 0o755)
-    listen = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); s.settimeout(30); s.recv(1)"
+    listen = (
+        "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); s.settimeout(30); s.recv(1)"
+    )
     node.start_as(BOB, PYTHON, "-c", listen, socket).wait()  # it hangs up, where it would wait for her hello
 
 

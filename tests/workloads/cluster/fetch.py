@@ -1,4 +1,4 @@
-"""fetch.py [--seconds=S] [--until=FILE] [--size=BYTES] NAME...: a stand-in for a JIT compiler, to test what surrounds one.
+"""fetch.py [--seconds=S] [--until=FILE] [--size=BYTES] NAME...: a stand-in for a JIT compiler.
 
 It gets each named kernel through the hooks' client, and checks its bytes. Each build adds its name to
 WORKDIR/built, and takes S seconds or lasts until FILE exists.
