@@ -28,7 +28,8 @@ def race(cluster, compiles, *command):
 
 def test_an_entry_from_its_compile_to_its_repair(cluster, adapter, command):
     compiles = Compiles(cluster)
-    expected = cluster.run_plain(*command).stdout
+    # Numba would keep its own cache beside the program, where the next test run would find it.
+    expected = cluster.run_plain(*command, env={"NUMBA_CACHE_DIR": cluster.home}).stdout
     everything = compiles.take()
     assert expected and len(everything) == adapter.compiles
 
