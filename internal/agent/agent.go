@@ -16,7 +16,7 @@ import (
 
 const (
 	linger = 2 * time.Second // after the last program, for a script's next one
-	tick   = 250 * time.Millisecond
+	moment = 50 * time.Millisecond
 	// partingLimit bounds the work done on the way out, which a hung store would make endless.
 	partingLimit = 4 * time.Second
 )
@@ -32,6 +32,7 @@ type Agent struct {
 	mutex     sync.Mutex
 	busy      int
 	idleSince time.Time
+	wentIdle  bell
 	programs  map[int]*program
 	runs      map[string]string // a run's directory, for each parent of such directories
 	upkeep    upkeep
@@ -49,13 +50,15 @@ func Serve(socket *os.File, path string, timing cache.Timing) error {
 	a := &Agent{
 		cache: cache.New(scratch, timing), scratch: scratch, socket: path, idleSince: time.Now(),
 		programs: map[int]*program{}, runs: map[string]string{},
+		wentIdle: newBell(), upkeep: upkeep{requested: newBell(), closed: newBell()},
 	}
 	bound, _ := os.Lstat(path)
+	go a.keepUpInLulls()
 	go a.accept(listener.(*net.UnixListener))
 
 	a.waitUntilIdle()
 	a.withdraw(bound)
-	time.Sleep(tick / 5) // for whoever connected just before that
+	time.Sleep(moment) // for whoever connected just before that
 	a.waitUntilIdle()
 	a.part()
 	a.waitUntilIdle()
@@ -69,7 +72,7 @@ func (a *Agent) accept(listener *net.UnixListener) {
 			return
 		}
 		if err != nil { // out of descriptors, until a client leaves
-			time.Sleep(tick)
+			time.Sleep(moment)
 			continue
 		}
 		a.keepAlive(func() { a.admit(connection) })
@@ -85,21 +88,38 @@ func (a *Agent) keepAlive(work func()) {
 		work()
 		a.mutex.Lock()
 		defer a.mutex.Unlock()
-		a.busy--
-		a.idleSince = time.Now()
+		if a.busy--; a.busy == 0 {
+			a.idleSince = time.Now()
+			a.wentIdle.ring()
+		}
 	}()
 }
 
 func (a *Agent) waitUntilIdle() {
 	for {
 		a.mutex.Lock()
-		idle := a.busy == 0 && time.Since(a.idleSince) >= linger
+		busy, left := a.busy > 0, linger-time.Since(a.idleSince)
 		a.mutex.Unlock()
-		if idle {
+		switch {
+		case busy:
+			<-a.wentIdle
+		case left > 0:
+			time.Sleep(left)
+		default:
 			return
 		}
-		time.Sleep(tick)
-		a.startUpkeepIfQuiet()
+	}
+}
+
+// A bell keeps one ring for whoever listens next.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
 	}
 }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/host"
 	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 // A program is a process that `jitonce run` started or that has connected, with the settings that it sent.
 type program struct {
 	cache.Program
-	process  host.Process
+	process  proc.ID
 	runDir   string
 	onlyFile string
 }
@@ -26,7 +26,8 @@ func newProgram(hello client.Hello) *program {
 	p := &program{runDir: hello.RunDir, onlyFile: hello.Only, Program: cache.Program{
 		PID: hello.PID, Settings: config.Parse(hello.Settings), Labels: hello.Labels, Only: readOnlyList(hello.Only),
 	}}
-	p.process, _ = host.FindProcess(hello.PID)
+	stat, _ := proc.Find(hello.PID)
+	p.process = stat.ID
 	var known bool
 	if p.Started, known = private.Started(hello.RunDir); !known {
 		p.Started = time.Now()

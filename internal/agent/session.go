@@ -131,6 +131,5 @@ func (s *session) close() {
 	s.connection.Close()
 	s.setAsideIfCrashed()
 	s.client.Close()
-	s.agent.upkeep.sessions.Add(-1)
-	s.agent.startUpkeepIfQuiet()
+	s.agent.upkeep.noteClose()
 }

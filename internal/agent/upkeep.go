@@ -22,40 +22,51 @@ const (
 var onGrowth []func(cache.Growth)
 
 type upkeep struct {
-	sessions    atomic.Int64
-	lastRequest atomic.Int64 // in Unix nanoseconds
-
-	running          sync.Mutex
-	begun, completed int64     // the lastRequest of the latest upkeep of each kind
-	restUntil        time.Time // so that a stream of short programs does not keep it running
+	sessions          atomic.Int64
+	lastRequest       atomic.Int64 // in Unix nanoseconds
+	requested, closed bell
+	running           sync.Mutex
 }
 
-func (u *upkeep) noteRequest() { u.lastRequest.Store(time.Now().UnixNano()) }
+func (u *upkeep) noteRequest() {
+	u.lastRequest.Store(time.Now().UnixNano())
+	u.requested.ring()
+}
 
-func (a *Agent) startUpkeepIfQuiet() {
+func (u *upkeep) noteClose() {
+	if u.sessions.Add(-1) == 0 {
+		u.closed.ring()
+	}
+}
+
+// keepUpInLulls sleeps while a job computes.
+func (a *Agent) keepUpInLulls() {
 	u := &a.upkeep
-	if !u.running.TryLock() {
-		return
+	var begun, completed int64 // the lastRequest of the latest upkeep of each kind
+	for range u.requested {
+		for u.lastRequest.Load() != completed {
+			select {
+			case <-u.closed:
+			case <-time.After(shortLull):
+			}
+			last, began := u.lastRequest.Load(), time.Now()
+			lull := began.Sub(time.Unix(0, last)).Abs()
+			finished := u.sessions.Load() == 0 || lull >= longLull
+			if !finished && (last == begun || lull < shortLull) {
+				continue
+			}
+			if begun = last; finished {
+				completed = last
+			}
+			a.keepUp(finished)
+			time.Sleep(max(shortLull, 10*time.Since(began))) // or a stream of short programs would keep it running
+		}
 	}
-	last := u.lastRequest.Load()
-	lull := time.Since(time.Unix(0, last)).Abs()
-	finished := u.sessions.Load() == 0 || lull >= longLull
-	if last == u.completed || time.Now().Before(u.restUntil) || (!finished && (last == u.begun || lull < shortLull)) {
-		u.running.Unlock()
-		return
-	}
-	if u.begun = last; finished {
-		u.completed = last
-	}
-	go func() {
-		defer u.running.Unlock()
-		began := time.Now()
-		a.keepUp(finished)
-		u.restUntil = time.Now().Add(max(shortLull, 10*time.Since(began)))
-	}()
 }
 
 func (a *Agent) keepUp(finished bool) {
+	a.upkeep.running.Lock()
+	defer a.upkeep.running.Unlock()
 	a.cache.FlushJournals(time.Second)
 	for _, growth := range a.cache.Upkeep(finished) {
 		for _, react := range onGrowth {
@@ -75,8 +86,6 @@ func (a *Agent) part() {
 		for _, run := range runs {
 			private.Sweep(run)
 		}
-		a.upkeep.running.Lock()
-		defer a.upkeep.running.Unlock()
 		a.keepUp(true)
 	}()
 	select {

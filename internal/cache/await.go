@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/proc"
 	"github.com/jitonce/jitonce/internal/store"
 )
 
@@ -127,8 +128,8 @@ func diedHere(holder string) bool {
 	if !here || err != nil || pid <= 0 {
 		return false
 	}
-	_, runs := host.FindProcess(pid)
-	return !runs && !errors.Is(unix.Kill(pid, 0), unix.EPERM) // /proc can hide other users' processes
+	stat, err := proc.Find(pid)
+	return (err != nil || stat.Ended()) && !errors.Is(unix.Kill(pid, 0), unix.EPERM) // /proc can hide other users' processes
 }
 
 // giveUpOn makes one time-out the last for that holder.

@@ -3,7 +3,7 @@ package diagnose
 import (
 	"testing"
 
-	"github.com/jitonce/jitonce/internal/diagnose/proc"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 func TestFirstReturn(t *testing.T) {

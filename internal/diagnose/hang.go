@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jitonce/jitonce/internal/diagnose/proc"
 	"github.com/jitonce/jitonce/internal/diagnose/pystack"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 // Kind is a deadlock that can be recognised.

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jitonce/jitonce/internal/diagnose/proc"
 	"github.com/jitonce/jitonce/internal/diagnose/pystack"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 // poolThreads counts a pool's three helper threads and the one that uses it.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/diagnose/proc"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 const (

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"os"
 	"strings"
 	"testing"
 )
@@ -63,17 +62,4 @@ func TestLabels(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c.env, got, c.want)
 		}
 	}
-}
-
-func FuzzStat(f *testing.F) {
-	own, _ := os.ReadFile("/proc/self/stat")
-	_, rest, _ := strings.Cut(string(own), ") ")
-	f.Add("a) S 9 (b", "")
-	f.Add("", string(own))
-	f.Fuzz(func(t *testing.T, name, junk string) {
-		parseStat(1, junk)
-		if process, ok := parseStat(1, "1 ("+name+") "+rest); !ok || process.Name != name {
-			t.Fatalf("%q was read as %+v", name, process)
-		}
-	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/host"
 	"github.com/jitonce/jitonce/internal/store"
 )
 
@@ -29,8 +30,9 @@ const (
 // A Writer appends events in the background, so that a slow store delays no program.
 // It writes at once, since a scheduler can kill the agent at any time.
 type Writer struct {
-	places []*store.Dir // when one fails, the next takes over
-	file   *os.File
+	places   []*store.Dir // when one fails, the next takes over
+	file     *os.File
+	unsynced bool
 
 	mutex    sync.Mutex
 	pending  []Event
@@ -146,9 +148,19 @@ func (w *Writer) drain() {
 		}
 		w.mutex.Unlock()
 		w.write(events)
-		if wantSync && w.file != nil {
+		if wantSync {
+			w.sync()
+		}
+	}
+}
+
+// sync sends what was written to a file server. On a local disk, every reader sees it already.
+func (w *Writer) sync() {
+	if w.file != nil && w.unsynced {
+		if filesystem, _ := host.FilesystemOf(w.file.Name()); filesystem.Shared {
 			_ = w.file.Sync()
 		}
+		w.unsynced = false
 	}
 }
 
@@ -165,6 +177,7 @@ func (w *Writer) write(events []Event) {
 		}
 		if err == nil {
 			if _, err = w.file.Write(lines.Bytes()); err == nil {
+				w.unsynced = true
 				return
 			}
 			w.file.Close()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 // Variable names a run's directory. Its last element is the run's id.
@@ -95,11 +96,8 @@ func Sweep(runDir string) {
 
 func runsInUse() map[string]bool {
 	inUse := map[string]bool{}
-	processes, _ := os.ReadDir("/proc")
-	for _, process := range processes {
-		if pid, err := strconv.Atoi(process.Name()); err == nil {
-			inUse[host.EnvironmentOf(pid)(Variable)] = true
-		}
+	for _, pid := range proc.All() {
+		inUse[proc.EnvironmentOf(pid)(Variable)] = true
 	}
 	return inUse
 }

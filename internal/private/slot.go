@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/proc"
 )
 
 const maxSlots = 4096
@@ -94,16 +95,9 @@ func (o owner) lives() bool {
 
 // hasDescendant reads only the processes that started later, as far as their pids tell.
 func (o owner) hasDescendant() bool {
-	processes, err := os.Open("/proc")
-	if err != nil {
-		return true
-	}
-	defer processes.Close()
-	names, _ := processes.Readdirnames(0)
 	me := os.Getpid()
-	return slices.ContainsFunc(names, func(name string) bool {
-		pid, err := strconv.Atoi(name)
+	return slices.ContainsFunc(proc.All(), func(pid int) bool {
 		later := pid > o.pid || me < o.pid
-		return err == nil && later && pid != me && host.EnvironmentOf(pid)(Variable) == o.runDir
+		return later && pid != me && proc.EnvironmentOf(pid)(Variable) == o.runDir
 	})
 }

@@ -105,7 +105,7 @@ func listedChildren(pid int) []int {
 // scannedChildren serves kernels that were built without the children file.
 func scannedChildren() func(int) []int {
 	children := map[int][]int{}
-	for _, pid := range numberedEntries("/proc") {
+	for _, pid := range All() {
 		if stat, err := Find(pid); err == nil {
 			children[stat.Parent] = append(children[stat.Parent], pid)
 		}
@@ -114,7 +114,7 @@ func scannedChildren() func(int) []int {
 }
 
 func readStat(file string) (Stat, error) {
-	data, err := os.ReadFile(file)
+	data, err := readFile(file)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH) {
 		return Stat{}, ErrGone
 	}
