@@ -28,8 +28,9 @@ def race(cluster, compiles, *command):
 
 def test_an_entry_from_its_compile_to_its_repair(cluster, adapter, command):
     compiles = Compiles(cluster)
-    # Numba would keep its own cache beside the program, where the next test run would find it.
-    expected = cluster.run_plain(*command, env={"NUMBA_CACHE_DIR": cluster.home}).stdout
+    # These two keep their own caches outside HOME, where the next test run would find them.
+    own_caches = dict.fromkeys(["NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"], cluster.home)
+    expected = cluster.run_plain(*command, env=own_caches).stdout
     everything = compiles.take()
     assert expected and len(everything) == adapter.compiles
 
