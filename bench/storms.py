@@ -105,7 +105,7 @@ def _one_process(trials: _Trials) -> None:
     cache, store = trials.own_cache(), bench.new_store()
     warm = {"jitonce": lambda: trials.jitonce(store, 1), "own": lambda: trials.plain([cache])}
     medians(warm, 1)
-    cpu = medians(warm, 5 * bench.repeats)
+    cpu = medians(warm, 3 * bench.repeats + 2)
     ratio_row("Warm, one process", cpu["jitonce"], cpu["own"], 1.03)
     cold = {"jitonce": lambda: trials.jitonce(bench.new_store(), 1), "own": lambda: trials.plain([trials.own_cache()])}
     cpu = medians(cold, 2 * bench.repeats - 1)

@@ -37,7 +37,7 @@ type Client struct {
 	tickets  []*Ticket
 	awaited  *flight  // the flight of another client that it waits for
 	waitsFor []string // the short keys that it waits for in a store
-	headOn   *flight  // the flight whose waiters it has a head start on
+	leadership
 }
 
 // Connect admits a client. It touches no store until the first Get.

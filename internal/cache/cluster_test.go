@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -52,7 +53,7 @@ func (c *cluster) nodeAt(scratch string) *Cache {
 }
 
 func (c *cluster) client(node *Cache) *Client {
-	client := node.Connect(Program{Settings: c.settings, Labels: c.labels, Started: time.Now()}, c)
+	client := node.Connect(Program{PID: rand.Int(), Settings: c.settings, Labels: c.labels, Started: time.Now()}, c)
 	c.Cleanup(func() { client.Close() })
 	return client
 }

@@ -18,7 +18,7 @@ type flight struct {
 
 	// Guarded by the cache's mutex.
 	compiling bool
-	followers int
+	landed    bool // the entry is stored, and the flight lasts only for its owner's head start
 	waited    bool // the owner had to wait, so its followers have too
 
 	ending  sync.Once
@@ -50,7 +50,6 @@ func (cl *Client) join(key entry.Digest) (f *flight, leads bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if f = c.flights[name]; f != nil {
-		f.followers++
 		return f, false
 	}
 	f = &flight{name: name, owner: cl, done: make(chan struct{})}
@@ -196,30 +195,4 @@ func (f *flight) finish(result outcome) {
 		f.outcome = result
 		close(f.done)
 	})
-}
-
-// finishWithHeadStart lets followers sleep on until the owner asks for its next key, or for a moment.
-// A process's first compile is its dearest, so the next should go to one that has already compiled.
-// Only those who were waiting anyway are held back: a kernel that one rank alone needs is never delayed.
-func (f *flight) finishWithHeadStart(cost time.Duration) {
-	cl := f.owner
-	cl.endHeadStart()
-	f.withLease(true, store.Lease.Release)
-	cl.cache.mutex.Lock()
-	followers := f.followers
-	cl.headOn = f
-	cl.cache.mutex.Unlock()
-	if followers == 0 {
-		f.finish(published)
-	} else {
-		time.AfterFunc(min(cost/2, cl.cache.timing.HeadStart), func() { f.finish(published) })
-	}
-}
-
-func (cl *Client) endHeadStart() {
-	cl.cache.mutex.Lock()
-	f := cl.headOn
-	cl.headOn = nil
-	cl.cache.mutex.Unlock()
-	f.finish(published)
 }

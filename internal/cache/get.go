@@ -55,6 +55,9 @@ func (cl *Client) Get(ctx context.Context, request Request) *Ticket {
 func (t *Ticket) resolve(ctx context.Context) {
 	cl := t.client
 	defer cl.endHeadStart()
+	if !t.NoLease && cl.Settings.MaxWait > 0 {
+		t.stayBehind(ctx)
+	}
 	if t.findOnNode() {
 		return
 	}

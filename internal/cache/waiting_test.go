@@ -111,11 +111,13 @@ func TestTheNextKernelGoesToTheProcessThatHasCompiled(t *testing.T) {
 	first.answered = first.answered.Add(-time.Hour)
 	c.settle(first)
 	c.expect(1, node, "needed by one rank alone")
-	if len(follower) > 0 {
-		t.Fatal("the follower woke before the leader had asked for more")
+	latecomer := make(chan *Ticket, 1)
+	go func() { latecomer <- c.get(c.client(node), "first") }()
+	if time.Sleep(50 * time.Millisecond); len(follower)+len(latecomer) > 0 {
+		t.Fatal("another process went on before the leader had asked for more")
 	}
 	second := c.get(leader, "second")
-	if c.settle(<-follower) || second.flight == nil {
+	if c.settle(<-follower) || c.settle(<-latecomer) || second.flight == nil {
 		t.Fatal("the leader did not keep the lead")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/launch"
 	"github.com/jitonce/jitonce/internal/ui"
 	"github.com/jitonce/jitonce/internal/version"
 )
@@ -42,6 +43,7 @@ func Root() *cobra.Command { return rootOf(commands...) }
 func rootFor(arguments []string) *cobra.Command {
 	switch {
 	case len(arguments) > 0 && arguments[0] == "run":
+		launch.GetAhead()
 		return rootOf(newRunCommand)
 	case len(arguments) > 0 && arguments[0] == "cc":
 		return rootOf(newCCCommand)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jitonce/jitonce/internal/assets"
 	"github.com/jitonce/jitonce/internal/config"
@@ -27,6 +28,17 @@ type Plan struct {
 	Env      *Environment
 	RunDir   string // empty in mode bypass
 	Warnings []string
+}
+
+var hooksAsset = sync.OnceValue(assets.Hooks)
+
+// GetAhead does on another core the parts of a run that depend on no setting.
+func GetAhead() {
+	go func() {
+		host.Flavour()
+		hooksAsset()
+		inheritedSignals()
+	}()
 }
 
 // Prepare plans a run of command, which may be empty. Only bad usage is an error; other trouble is a warning.
@@ -83,7 +95,7 @@ func (p *Plan) exportSettings(values config.Values) {
 }
 
 func (p *Plan) installHooks(scratch string, imports []string) {
-	hooks, err := assets.Hooks().Ensure(scratch)
+	hooks, err := hooksAsset().Ensure(scratch)
 	if err != nil {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot install the Python hooks (%v), so compiles are not shared; set XDG_CACHE_HOME to a writable directory", err))
 		return

@@ -96,8 +96,7 @@ func (o owner) lives() bool {
 // hasDescendant reads only the processes that started later, as far as their pids tell.
 func (o owner) hasDescendant() bool {
 	me := os.Getpid()
-	return slices.ContainsFunc(proc.All(), func(pid int) bool {
-		later := pid > o.pid || me < o.pid
-		return later && pid != me && proc.EnvironmentOf(pid)(Variable) == o.runDir
+	return slices.ContainsFunc(proc.StartedAfter(o.pid), func(pid int) bool {
+		return pid != me && proc.EnvironmentOf(pid)(Variable) == o.runDir
 	})
 }

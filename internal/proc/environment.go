@@ -3,7 +3,9 @@ package proc
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -11,6 +13,25 @@ import (
 
 // All lists the pids that this process can see.
 func All() []int { return numberedEntries("/proc") }
+
+// StartedAfter lists pids among which are those of all processes that started after the one with this pid.
+func StartedAfter(pid int) (later []int) {
+	const fewEnoughToTry = 64 // listing costs more, on a node with thousands of kernel threads
+	text, _ := readFile("/proc/sys/kernel/ns_last_pid")
+	last, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		last = os.Getpid()
+	}
+	if err != nil || last < pid || last-pid > fewEnoughToTry {
+		return slices.DeleteFunc(All(), func(other int) bool { return other <= pid && last >= pid })
+	}
+	for other := pid + 1; other <= last; other++ {
+		if !errors.Is(unix.Kill(other, 0), unix.ESRCH) {
+			later = append(later, other)
+		}
+	}
+	return later
+}
 
 // EnvironmentOf looks variables up in the environment that a process started with. Another user's has none.
 func EnvironmentOf(pid int) func(variable string) string {
