@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -43,6 +44,9 @@ type Dir struct {
 	root   string
 	access Access
 	shelf  *shelf
+
+	// readers has the bits by which its owner has opened a private store to others, so that it stays open.
+	readers atomic.Uint32
 }
 
 // NewDir touches nothing: the directory need not exist yet.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -61,6 +62,18 @@ func TestModesDoNotDependOnTheUmask(t *testing.T) {
 			}
 			return nil
 		}))
+	}
+}
+
+func TestAStoreThatItsOwnerHasOpenedStaysReadable(t *testing.T) {
+	defer unix.Umask(unix.Umask(0o077))
+	d := newStore(t, store.Private)
+	entries := fill(t, d, "old", 5, false)
+	must(t, exec.Command("chmod", "-R", "a+rX", d.Root()).Run())
+	must(t, pack(d, entries))
+	fill(t, d, "new", 5, false)
+	if closed, err := exec.Command("find", d.Root(), "!", "-perm", "-044").Output(); err != nil || len(closed) > 0 {
+		t.Fatalf("%s %v", closed, err)
 	}
 }
 

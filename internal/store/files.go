@@ -106,6 +106,9 @@ func (d *Dir) publishDurably(path string, write func(io.Writer) error) error {
 		if err := buffered.Flush(); err != nil {
 			return err
 		}
+		if d.checkFolders() == nil { // the owner may have opened the store since the job ended
+			_ = file.Chmod(d.permissions().Perm() &^ 0o111)
+		}
 		return file.Sync()
 	})
 }
@@ -117,7 +120,7 @@ func (d *Dir) create(path string) (file *os.File, err error) {
 		file, err = open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
 		return err
 	})
-	if err == nil && d.access == Group {
+	if err == nil && mode&0o077 != 0 {
 		_ = file.Chmod(mode.Perm()) // whatever the umask
 	}
 	return file, err
@@ -149,7 +152,7 @@ func (d *Dir) withParents(path string, operation func() error) error {
 
 func (d *Dir) mkdir(path string) error {
 	err := do("mkdir", path, func() error { return os.Mkdir(path, d.permissions()) })
-	if err == nil && d.access == Group {
+	if err == nil && d.permissions()&0o077 != 0 {
 		_ = os.Chmod(path, d.permissions()) // whatever the umask
 	}
 	return err
@@ -159,7 +162,7 @@ func (d *Dir) permissions() fs.FileMode {
 	if d.access == Group {
 		return 0o770 | fs.ModeSetgid
 	}
-	return 0o700
+	return 0o700 | fs.FileMode(d.readers.Load())
 }
 
 func rename(from, to string) error {

@@ -25,6 +25,9 @@ func (d *Dir) checkFolders() error {
 		if err := d.checkWriters(path, info); err != nil {
 			return err
 		}
+		if path != d.root {
+			d.readers.Store(uint32(info.Mode() & 0o055))
+		}
 	}
 	return nil
 }
