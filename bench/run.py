@@ -10,6 +10,7 @@ import compiler
 import environments
 import filesystem
 import startup
+import stores
 import storms
 from measure import Bench
 
@@ -19,6 +20,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "waiting": agent.measure_waiting,
     "cc": compiler.measure,
     "filesystem": filesystem.measure,
+    "loose": functools.partial(stores.measure, "loose"),
+    "packed": functools.partial(stores.measure, "packed"),
     **{name: functools.partial(storms.measure, make) for name, make in storms.WORKLOADS.items()},
 }
 
