@@ -27,7 +27,7 @@ test: test-go jitonce tools
 	$(PYTEST) $(addprefix tests/,$(QUICK_SUITES))
 
 test-go:
-	go test ./...
+	go test $(GO_TEST_FLAGS) ./...
 
 test-long: jitonce tools
 	$(PYTEST) -m long

@@ -30,7 +30,7 @@ var (
 const (
 	nodes, clientsPerNode = 3, 6
 	maxWait               = 300 * time.Millisecond
-	// A stalled holder never lets go, so a wait without a bound passes this on however slow a machine.
+	// A stalled holder keeps its lease for the rest of the run, so a wait without a bound never ends.
 	bound = maxWait + 20*time.Second
 )
 
@@ -100,7 +100,7 @@ func (t *trial) play(node int, random *rand.Rand) {
 				ticket.Loaded()
 			case random.IntN(100) == 0:
 				t.count("stalled client")
-				t.Cleanup(connection.Close)
+				defer connection.Close()
 				connection, lost = t.connect(node)
 			case random.IntN(50) == 0:
 				t.count("killed client")
@@ -180,6 +180,7 @@ func TestFaults(test *testing.T) {
 	if t.longest > bound || t.hits.Load() < t.asked.Load()/3 {
 		t.Error("a wait passed its bound, or too little was shared for the run to mean much")
 	}
+	saboteurs.waitForAgents() // each still drops what it found damaged
 	t.checkThatTheStoreHeals()
 }
 
@@ -190,7 +191,7 @@ func (t *trial) checkThatTheStoreHeals() {
 			if ticket, code := t.ask(connection, number); ticket.Hit {
 				ticket.Loaded()
 			} else if ticket.Put(code, nil); pass == 1 {
-				t.Fatalf("kernel %d is missing after a run without faults", number)
+				t.Errorf("kernel %d is missing after a run without faults", number)
 			}
 		}
 		connection.Close()

@@ -126,12 +126,14 @@ func startSabotage(t *testing.T, root string, seed uint64) sabotage {
 	_ = os.Mkdir(filepath.Join(root, "agents"), 0o700)
 	_ = os.WriteFile(filepath.Join(root, "seed"), fmt.Append(nil, seed), 0o600)
 	s := sabotage{root}
-	t.Cleanup(func() {
-		for s.resume() > 0 { // they write to root until they exit
-			time.Sleep(50 * time.Millisecond)
-		}
-	})
+	t.Cleanup(s.waitForAgents) // they write to root until they exit
 	return s
+}
+
+func (s sabotage) waitForAgents() {
+	for deadline := time.Now().Add(time.Minute); s.resume() > 0 && time.Now().Before(deadline); {
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 // resume continues the agents that have been stopped for long enough to lose their leases, and counts all that run.

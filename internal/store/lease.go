@@ -47,6 +47,7 @@ func (d *Dir) Claim(key entry.Digest, generation int, holder string) (Lease, err
 	if err != nil {
 		return nil, err
 	}
+	d.shelf.expire() // Look lists no packs while it sees a lease, so the entry may have been packed unseen
 	return lease, nil
 }
 

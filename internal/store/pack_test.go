@@ -76,6 +76,17 @@ func TestPackingChangesNothingButTheNumberOfFiles(t *testing.T) {
 	}
 }
 
+func TestTheHeirOfADeadLeaseFindsAnEntryThatWasPackedMeanwhile(t *testing.T) {
+	d := newStore(t, store.Private)
+	entries, heir := fill(t, d, "k", 5, false), otherNode(d)
+	holdsAll(t, heir, entries)
+	_, err := d.Claim(entries[0].Key, 0, "dead")
+	must(t, errors.Join(err, pack(d, entries)))
+	_, err = heir.Claim(entries[0].Key, 1, "heir")
+	must(t, err)
+	storetest.Holds(t, heir, entries[0])
+}
+
 func TestAJobOpensFewFilesHoweverManyPacksThereAre(t *testing.T) {
 	d := newStore(t, store.Private)
 	var used []*entry.Entry
