@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 
 from harness import wait_until
@@ -72,3 +73,14 @@ def test_bisect_finds_a_guilty_kernel(cluster):
     fails_on_a_hit = PRELUDE + 'raise SystemExit(os.access(program + "/k/1-1-1/k.so", os.F_OK))'
     done = cluster.jitonce("bisect", sys.executable, "-c", fails_on_a_hit, env={"JITONCE_RUNTIMES": "+pocl"})
     assert "k/1-1-1/k.so" in done.stdout
+
+
+def test_only_pocls_own_files_are_spared_the_disk(cluster):
+    (cluster.work / "deny.c").write_text("int fdatasync(int descriptor) { return 42; }")
+    subprocess.run(["gcc", "-shared", "-fPIC", "deny.c", "-o", "deny.so"], cwd=cluster.work, check=True)
+    script = """
+for path in (program + "/program.bc", "deny.c"):
+    print(ctypes.CDLL(None).fdatasync(os.open(path, os.O_RDONLY)))
+"""
+    chained = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:./deny.so" exec "$@"', "-"]
+    assert cluster.run("--runtimes=+pocl", *chained, sys.executable, "-c", PRELUDE + script).stdout == "0\n42\n"

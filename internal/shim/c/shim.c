@@ -39,9 +39,12 @@ static int plain_access(const char *path, int mode) { return (int)syscall(SYS_fa
 
 static int plain_rename(const char *from, const char *to) { return renameat(AT_FDCWD, from, AT_FDCWD, to); }
 
+static int plain_fdatasync(int descriptor) { return (int)syscall(SYS_fdatasync, descriptor); }
+
 static char *(*next_getenv)(const char *) = plain_getenv;
 static int (*next_access)(const char *, int) = plain_access;
 static int (*next_rename)(const char *, const char *) = plain_rename;
+static int (*next_fdatasync)(int) = plain_fdatasync;
 
 __attribute__((constructor)) static void chain(void) {
   void *found;
@@ -49,6 +52,7 @@ __attribute__((constructor)) static void chain(void) {
   if ((found = dlsym(RTLD_NEXT, "getenv"))) next_getenv = found;
   if ((found = dlsym(RTLD_NEXT, "access"))) next_access = found;
   if ((found = dlsym(RTLD_NEXT, "rename"))) next_rename = found;
+  if ((found = dlsym(RTLD_NEXT, "fdatasync"))) next_fdatasync = found;
 }
 
 /* A variable whose value the agent chooses, once for each process. */
@@ -108,12 +112,36 @@ EXPORTED int access(const char *path, int mode) {
   return next_access(path, mode);
 }
 
+/* PoCL keeps results in subdirectories. */
+static bool is_temporary(const char *path) { return is_cached(path) && !strchr(path + pocl.size + 1, '/'); }
+
 EXPORTED int rename(const char *from, const char *to) {
-  int result = next_rename(from, to), saved = errno;
+  int saved = errno;
+  if (is_temporary(to)) {
+    /* Every build, even a hit, renames a megabyte of headers onto an empty file, which makes ext4 write it out. */
+    unlink(to);
+    errno = saved;
+    return next_rename(from, to);
+  }
+  int result = next_rename(from, to);
+  saved = errno;
   if (result == 0 && is_cached(to)) agent_call((const char *[]){"pocl-rename", "path", to, NULL}, NULL, 0);
   errno = saved;
   return result;
 }
+
+static bool names_cached_file(int descriptor) {
+  char link[32], path[sizeof pocl.directory + 1] = "";
+  if (!__atomic_load_n(&pocl.size, __ATOMIC_ACQUIRE)) return false;
+  int saved = errno;
+  snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+  bool cached = readlink(link, path, sizeof path - 1) > 0 && is_cached(path);
+  errno = saved;
+  return cached;
+}
+
+/* The directory ends with the process, so nothing in it need reach the disk. */
+EXPORTED int fdatasync(int descriptor) { return names_cached_file(descriptor) ? 0 : next_fdatasync(descriptor); }
 
 /* AddressSanitizer refuses to start behind any preload, though this one wraps nothing that it relies on. */
 EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
