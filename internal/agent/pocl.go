@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -93,11 +92,7 @@ func (s *session) poclAccess(request wire.Frame) (wire.Frame, error) {
 // unpackForPocl settles a hit. It is false if PoCL must compile.
 func (s *session) unpackForPocl(ticket *cache.Ticket, file pocl.File) bool {
 	for ticket.Entry != nil {
-		packed, err := io.ReadAll(ticket.Entry.Body())
-		if err == nil {
-			err = file.Unpack(packed)
-		}
-		switch {
+		switch err := file.Unpack(ticket.Entry.Body(), ticket.Entry.BodySize); {
 		case errors.Is(err, entry.ErrDamaged):
 			ticket.Reject(s.ctx, err.Error())
 			continue

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -52,16 +54,19 @@ func readOwnVariables(sizes map[string]uint64) map[string][]byte {
 	}
 	defer memory.Close()
 
-	found, order := map[string][]byte{}, program.ByteOrder
-	for name, size := range sizes {
-		offset := bytes.Index(names, []byte("\x00"+name+"\x00")) + 1
-		for rest := symbols; offset > 0 && len(rest) >= elf.Sym64Size; rest = rest[elf.Sym64Size:] {
-			if int(order.Uint32(rest)) == offset && order.Uint64(rest[16:]) == size {
-				value := make([]byte, size)
-				if _, err := memory.ReadAt(value, int64(order.Uint64(rest[8:]))); err == nil {
-					found[name] = value
-				}
-				break
+	found, order, wanted := map[string][]byte{}, program.ByteOrder, slices.Collect(maps.Values(sizes))
+	// Variables come after functions, so this seldom reads far.
+	for end := len(symbols); end >= elf.Sym64Size && len(found) < len(sizes); end -= elf.Sym64Size {
+		symbol := symbols[end-elf.Sym64Size : end]
+		size := order.Uint64(symbol[16:])
+		if elf.ST_TYPE(symbol[4]) != elf.STT_OBJECT || !slices.Contains(wanted, size) {
+			continue
+		}
+		name, _, _ := bytes.Cut(names[min(int(order.Uint32(symbol)), len(names)):], []byte{0})
+		if sizes[string(name)] == size {
+			value := make([]byte, size)
+			if _, err := memory.ReadAt(value, int64(order.Uint64(symbol[8:]))); err == nil {
+				found[string(name)] = value
 			}
 		}
 	}

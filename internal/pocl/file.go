@@ -7,10 +7,15 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/entry"
 )
@@ -134,31 +139,51 @@ func (f File) Pack() ([]byte, error) {
 	return slices.Concat(binary.LittleEndian.AppendUint32(nil, uint32(len(log))), log, content), err
 }
 
-// Unpack puts an entry where PoCL looks for it.
-func (f File) Unpack(packed []byte) error {
-	if len(packed) < 4 || int(binary.LittleEndian.Uint32(packed)) >= len(packed)-4 {
+// Unpack puts an entry of this size where PoCL looks for it.
+func (f File) Unpack(packed io.Reader, size int64) error {
+	var length [4]byte
+	_, err := io.ReadFull(packed, length[:])
+	logSize := int64(binary.LittleEndian.Uint32(length[:]))
+	if err != nil || logSize >= size-4 {
 		return entry.ErrDamaged
 	}
-	split := 4 + int(binary.LittleEndian.Uint32(packed))
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
-		return err
-	}
-	if log := packed[4:split]; len(log) > 0 {
-		if err := os.WriteFile(filepath.Join(f.program, logName), log, 0o600); err != nil {
+	if logSize > 0 {
+		if err := f.write(filepath.Join(f.program, logName), io.LimitReader(packed, logSize)); err != nil {
 			return err
 		}
 	}
+	return f.write(f.Path, packed)
+}
+
+// write goes to the system directly: the os package would double the calls of every hit.
+func (f File) write(path string, content io.Reader) error {
 	// Not beside the file: PoCL packs all of a kernel's directory into a program binary.
-	temporary, err := os.CreateTemp(f.program, "incoming-")
+	incoming := fmt.Sprintf("%s/incoming-%x", f.program, rand.Uint64())
+	var descriptor int
+	err := withParents(incoming, func() (err error) {
+		descriptor, err = unix.Open(incoming, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	_, err = temporary.Write(packed[split:])
-	if err = errors.Join(err, temporary.Close()); err == nil {
-		err = os.Rename(temporary.Name(), f.Path)
+	file := os.NewFile(uintptr(descriptor), incoming)
+	_, err = io.Copy(file, content)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = withParents(path, func() error { return unix.Rename(incoming, path) })
 	}
 	if err != nil {
-		_ = os.Remove(temporary.Name())
+		_ = os.Remove(incoming)
+	}
+	return err
+}
+
+func withParents(path string, create func() error) error {
+	err := create()
+	if errors.Is(err, unix.ENOENT) {
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			err = create()
+		}
 	}
 	return err
 }

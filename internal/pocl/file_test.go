@@ -46,7 +46,7 @@ func FuzzUnpack(f *testing.F) {
 	f.Add([]byte("\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, packed []byte) {
 		file, _ := Recognise(t.TempDir() + program + bitcodeName)
-		if err := file.Unpack(packed); err != nil {
+		if err := file.Unpack(bytes.NewReader(packed), int64(len(packed))); err != nil {
 			if !errors.Is(err, entry.ErrDamaged) || file.Exists() {
 				t.Fatal(err)
 			}
