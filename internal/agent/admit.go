@@ -16,7 +16,8 @@ import (
 // admit reads a connection's hello, and serves whatever follows.
 func (a *Agent) admit(connection *net.UnixConn) {
 	defer connection.Close()
-	if !isOurUser(connection) {
+	peer := peerOf(connection)
+	if peer == nil || int(peer.Uid) != os.Geteuid() {
 		return
 	}
 	_ = connection.SetReadDeadline(time.Now().Add(time.Minute))
@@ -29,8 +30,8 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	if err != nil {
 		return
 	}
-	hello, err := client.ParseHello(frame)
-	if err != nil {
+	hello, known := a.identify(frame, int(peer.Pid))
+	if !known {
 		return
 	}
 	_ = connection.SetReadDeadline(time.Time{})
@@ -40,7 +41,12 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	switch {
 	case hello.Role == client.Announce:
 		a.track(p)
+		a.invite(p)
 		a.cache.RecordStart(p.Program)
+	case hello.Role == client.Join:
+		if a.track(p); wire.Write(connection, welcome) == nil {
+			a.serve(p, connection, frames, hello.Warning)
+		}
 	case hello.Role == client.Direct && wire.Write(connection, welcome) == nil:
 		a.serve(p, connection, frames, hello.Warning)
 	case hello.Role == client.HandOver && sent != nil && wire.Write(connection, welcome) == nil:
@@ -52,12 +58,23 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	}
 }
 
-func isOurUser(connection *net.UnixConn) (same bool) {
-	raw, err := connection.SyscallConn()
-	return err == nil && raw.Control(func(socket uintptr) {
-		peer, err := unix.GetsockoptUcred(int(socket), unix.SOL_SOCKET, unix.SO_PEERCRED)
-		same = err == nil && int(peer.Uid) == os.Geteuid()
-	}) == nil && same
+func (a *Agent) identify(first wire.Frame, pid int) (client.Hello, bool) {
+	if first.Verb == string(client.Join) {
+		return a.join(first, pid)
+	}
+	hello, err := client.ParseHello(first)
+	return hello, err == nil
+}
+
+func peerOf(connection *net.UnixConn) (peer *unix.Ucred) {
+	if raw, err := connection.SyscallConn(); err == nil {
+		_ = raw.Control(func(socket uintptr) {
+			if found, err := unix.GetsockoptUcred(int(socket), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				peer = found
+			}
+		})
+	}
+	return peer
 }
 
 // receiveWithSocket reads a connection's first bytes, and the socket that came with them, if any.

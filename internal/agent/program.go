@@ -17,13 +17,14 @@ import (
 // A program is a process that `jitonce run` started or that has connected, with the settings that it sent.
 type program struct {
 	cache.Program
+	hello    client.Hello
 	process  proc.ID
 	runDir   string
 	onlyFile string
 }
 
 func newProgram(hello client.Hello) *program {
-	p := &program{runDir: hello.RunDir, onlyFile: hello.Only, Program: cache.Program{
+	p := &program{hello: hello, runDir: hello.RunDir, onlyFile: hello.Only, Program: cache.Program{
 		PID: hello.PID, Settings: config.Parse(hello.Settings), Labels: hello.Labels, Only: readOnlyList(hello.Only),
 	}}
 	stat, _ := proc.Find(hello.PID)

@@ -28,14 +28,10 @@ const (
 
 // TestMain makes this binary the agent that clients start: the real one, with short intervals and a faulty filesystem.
 func TestMain(m *testing.M) {
-	if len(os.Args) != 3 || (os.Args[1] != "detach" && os.Args[1] != "agent") {
+	if len(os.Args) != 3 || os.Args[1] != "agent" {
 		os.Exit(m.Run())
 	}
 	socket, listener := os.Args[2], os.NewFile(client.ListenerDescriptor, "socket")
-	if os.Args[1] == "detach" {
-		_ = client.Detach(socket, listener)
-		os.Exit(0)
-	}
 	timing := cache.DefaultTiming()
 	timing.Beat, timing.Dead, timing.FirstPoll, timing.LastPoll = deadAfter/5, deadAfter, time.Millisecond, 20*time.Millisecond
 	store.Intercept = newSaboteur(filepath.Join(socket, "../../../..")).intercept

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -21,6 +22,9 @@ var done = wire.Frame{Verb: "ok"}
 
 // While a request takes long, a frame this often tells the adapter that the agent lives, and the agent that the adapter does.
 const stillHere = time.Second
+
+// With fewer sessions than this, waking a second thread costs more than it saves.
+const crowd = 16
 
 // A session is one connection of one program. Its requests come one at a time.
 type session struct {
@@ -43,7 +47,9 @@ func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader,
 	ctx, gone := context.WithCancel(context.Background())
 	defer gone()
 	s := &session{agent: a, program: p, ctx: ctx, tickets: map[string]*cache.Ticket{}, connection: connection}
-	a.upkeep.sessions.Add(1)
+	if a.upkeep.sessions.Add(1) == crowd {
+		runtime.GOMAXPROCS(2)
+	}
 	s.client = a.cache.Connect(p.Program, s)
 	defer s.close()
 

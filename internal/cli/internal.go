@@ -13,15 +13,12 @@ func runInternal(arguments []string) (status int, handled bool) {
 	if len(arguments) != 2 {
 		return 0, false
 	}
-	listener := func() *os.File { return os.NewFile(client.ListenerDescriptor, "the agent's socket") }
 	var err error
 	switch arguments[0] {
 	case "attach":
 		client.Attach(os.Stdin, arguments[1])
-	case "detach":
-		err = client.Detach(arguments[1], listener())
 	case "agent":
-		err = agent.Serve(listener(), arguments[1], cache.DefaultTiming())
+		err = agent.Serve(os.NewFile(client.ListenerDescriptor, "the agent's socket"), arguments[1], cache.DefaultTiming())
 	default:
 		return 0, false
 	}

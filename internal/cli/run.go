@@ -41,11 +41,12 @@ func run(command *cobra.Command, program []string) error {
 	if err != nil {
 		return err
 	}
+	environment := plan.Env.Pairs()
 	if plan.RunDir != "" {
 		// If there is no agent to be had, the first adapter that needs one says so.
-		_ = client.AnnounceRun(values, plan.RunDir)
+		_ = client.AnnounceRun(values, plan.RunDir, environment)
 	}
-	err = launch.Exec(program, plan.Env.Pairs())
+	err = launch.Exec(program, environment)
 	if errors.Is(err, fs.ErrNotExist) {
 		return exit{statusNotFound, fmt.Errorf("cannot run %q: not found; check its name and PATH", program[0])}
 	}

@@ -11,9 +11,12 @@ import (
 	"github.com/jitonce/jitonce/internal/wire"
 )
 
-// AnnounceRun tells the agent that this process is about to become a program. It waits for no answer.
-func AnnounceRun(values config.Values, runDir string) error {
-	connection, err := dial(NewHello(Announce, os.Getpid(), values, runDir))
+// AnnounceRun tells the agent that this process is about to become a program with this environment.
+// It waits for no answer.
+func AnnounceRun(values config.Values, runDir string, environment []string) error {
+	hello := NewHello(Announce, os.Getpid(), values, runDir)
+	hello.Variables = DigestVariables(environment)
+	connection, err := dial(hello)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,11 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/host"
@@ -27,17 +32,19 @@ const (
 	Announce Role = "announce" // a program is about to start; nothing more follows
 	HandOver Role = "handover" // the requests come on the socket that is sent along
 	Direct   Role = "direct"   // the requests follow on this connection
+	Join     Role = "join"     // the same, from an adapter that took its hello from an announcement
 )
 
 // A Hello opens every connection. Only an agent of the same build reads it.
 type Hello struct {
-	Role     Role
-	PID      int
-	Labels   host.Labels
-	RunDir   string
-	Only     string
-	Warning  string            // about the scratch directory
-	Settings map[string]string `json:"-"` // not in JSON, which would mangle a path that is not UTF-8
+	Role      Role
+	PID       int
+	Labels    host.Labels
+	RunDir    string
+	Only      string
+	Variables string            // from DigestVariables, in an announcement
+	Warning   string            // about the scratch directory
+	Settings  map[string]string `json:"-"` // not in JSON, which would mangle a path that is not UTF-8
 
 	scratch string
 }
@@ -59,6 +66,17 @@ func currentLabels(runDir string) host.Labels {
 		labels.Session = session
 	}
 	return labels
+}
+
+// DigestVariables covers those of an environment's pairs that shape a hello, or the choice of an agent.
+func DigestVariables(environment []string) string {
+	read := slices.Concat(host.Variables(), config.DirectoryVariables)
+	pairs := slices.DeleteFunc(slices.Clone(environment), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !strings.HasPrefix(name, config.Prefix) && !slices.Contains(read, name)
+	})
+	slices.Sort(pairs)
+	return strconv.FormatUint(xxhash.Sum64String(strings.Join(pairs, "\x00")), 16)
 }
 
 const settingPrefix = "setting:"

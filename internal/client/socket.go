@@ -115,7 +115,7 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	defer door.Close()
 	connection, err := door.connect()
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
-		connection, err = door.connectOrStart(hello.Role)
+		connection, err = door.connectOrStart()
 	}
 	if err != nil {
 		return nil, err
@@ -136,7 +136,7 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	return connection, nil
 }
 
-func (d *Door) connectOrStart(role Role) (*os.File, error) {
+func (d *Door) connectOrStart() (*os.File, error) {
 	if err := d.Lock(); err != nil {
 		return nil, err
 	}
@@ -148,8 +148,7 @@ func (d *Door) connectOrStart(role Role) (*os.File, error) {
 		return nil, err
 	}
 	defer listener.Close()
-	// A process that goes on to be the program, or its compiler, must not be the agent's parent.
-	if err := spawnAgent(d.path, listener, role != HandOver); err != nil {
+	if err := spawnAgent(d.path, listener); err != nil {
 		return nil, err
 	}
 	return d.connect()

@@ -9,8 +9,14 @@ import (
 	"strings"
 )
 
+// Prefix starts all of jitonce's variables.
+const Prefix = "JITONCE_"
+
+// DirectoryVariables are the others on which the default settings depend.
+var DirectoryVariables = []string{"HOME", "XDG_CACHE_HOME"}
+
 // InternalPrefix starts the variables that jitonce's own parts pass to each other. They may change in any release.
-const InternalPrefix = "JITONCE_INTERNAL_"
+const InternalPrefix = Prefix + "INTERNAL_"
 
 // SourceDefault is the source of a value that nobody set.
 const SourceDefault = "default"
@@ -111,7 +117,7 @@ func unknownVariables() (warnings []string) {
 	}
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if strings.HasPrefix(name, "JITONCE_") && !strings.HasPrefix(name, InternalPrefix) && !slices.Contains(known, name) {
+		if strings.HasPrefix(name, Prefix) && !strings.HasPrefix(name, InternalPrefix) && !slices.Contains(known, name) {
 			warnings = append(warnings, fmt.Sprintf("ignoring the unknown variable %s; %s", name, Suggest(name, known)))
 		}
 	}

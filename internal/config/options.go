@@ -29,7 +29,7 @@ type Option struct {
 type cleaner func(text, base string) (string, error)
 
 // Variable is the option's name in the environment.
-func (o Option) Variable() string { return "JITONCE_" + strings.ToUpper(o.Name) }
+func (o Option) Variable() string { return Prefix + strings.ToUpper(o.Name) }
 
 // Options lists every setting, in the order of the manual.
 func Options() []Option {

@@ -25,7 +25,7 @@ func Suggest(word string, candidates []string) string {
 
 // sharedPrefix finds a start such as JITONCE_ or --, which would make every candidate look near.
 func sharedPrefix(candidates []string) string {
-	for _, prefix := range []string{"JITONCE_", "--"} {
+	for _, prefix := range []string{Prefix, "--"} {
 		if len(candidates) > 0 && strings.HasPrefix(candidates[0], prefix) {
 			return strings.ToLower(prefix)
 		}

@@ -68,15 +68,19 @@ func FindLastingScratch(named string) Scratch {
 	return findScratch(named, append(nodeScratch(), jobScratch()...))
 }
 
+const runtimeDirVariable = "XDG_RUNTIME_DIR"
+
+var jobScratchVariables = []string{"SLURM_TMPDIR", "FLUX_JOB_TMPDIR", "PBS_JOBFS", "LSCRATCH", "L_SCRATCH", "LOCAL_SCRATCH", "TMPDIR"}
+
 func jobScratch() (candidates []string) {
-	for _, variable := range []string{"SLURM_TMPDIR", "FLUX_JOB_TMPDIR", "PBS_JOBFS", "LSCRATCH", "L_SCRATCH", "LOCAL_SCRATCH", "TMPDIR"} {
+	for _, variable := range jobScratchVariables {
 		candidates = append(candidates, os.Getenv(variable))
 	}
 	return candidates
 }
 
 func nodeScratch() []string {
-	return []string{"/tmp", "/var/tmp", "/dev/shm", os.Getenv("XDG_RUNTIME_DIR")}
+	return []string{"/tmp", "/var/tmp", "/dev/shm", os.Getenv(runtimeDirVariable)}
 }
 
 func findScratch(named string, candidates []string) (found Scratch) {

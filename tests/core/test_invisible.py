@@ -67,6 +67,17 @@ def test_an_agent_that_the_program_starts_holds_none_of_its_pipes(cluster):
     assert len(cluster.agents()) == 1
 
 
+def test_the_agent_shares_nothing_with_the_rank_that_starts_it(cluster):
+    rank = cluster.start_plain("taskset", "-c", min(os.sched_getaffinity(0)), cluster.binary, "run", "sleep", 600)
+    [agent] = wait_until(cluster.agents)
+    assert os.getsid(agent) != rank.pid
+    assert os.sched_getaffinity(agent) >= os.sched_getaffinity(0)
+    assert os.readlink(f"/proc/{agent}/cwd") == "/"
+    assert [os.readlink(f"/proc/{agent}/fd/{number}") for number in range(3)] == [os.devnull] * 3
+    os.kill(agent, signal.SIGTERM)  # its forks had every signal blocked
+    wait_until(lambda: not cluster.agents())
+
+
 def test_a_saved_environment_works_after_the_node_directory_has_gone(cluster):
     saved = dict(pair.split("=", 1) for pair in cluster.run("env", "-0").stdout.split("\0") if pair)
     cluster.run(*FETCH, "old")

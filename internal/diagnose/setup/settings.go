@@ -57,7 +57,7 @@ func (r *Report) checkLaunch(values config.Values) {
 	for _, name := range slices.Sorted(maps.Keys(plan.Env.Changes())) {
 		value := user.Get(name)
 		kept := slices.Contains(strings.Split(plan.Env.Get(name), ":"), strings.Split(value, ":")[0])
-		if value != "" && !kept && !strings.HasPrefix(name, "JITONCE_") {
+		if value != "" && !kept && !strings.HasPrefix(name, config.Prefix) {
 			r.find(Note, "unset it, unless programs also run without jitonce", "%s=%s is not used under `jitonce run`", name, value)
 		}
 	}

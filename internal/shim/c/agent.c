@@ -5,14 +5,18 @@
 #include <poll.h>
 #include <spawn.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define PROTOCOL "1"
 
 enum { LINES = 64, MAX_FAILURES = 3, FRAME_SIZE = 16384, SILENCE_MS = 30000, HIGH_DESCRIPTOR = 200 };
 
@@ -31,6 +35,8 @@ struct frame {
 static struct line lines[LINES];
 static int failures;
 static uint64_t warned;
+
+static bool has_given_up(void) { return __atomic_load_n(&failures, __ATOMIC_RELAXED) >= MAX_FAILURES; }
 
 static int thread_id(void) { return (int)syscall(SYS_gettid); }
 
@@ -101,6 +107,10 @@ static const char *field(const struct frame *frame, const char *name) {
   return "";
 }
 
+static bool send_head(int descriptor, struct frame *frame) {
+  return transfer(descriptor, frame, offsetof(struct frame, head) + frame->head_size, POLLOUT);
+}
+
 static bool receive(int descriptor, struct frame *frame) {
   for (;;) {
     if (!transfer(descriptor, frame, offsetof(struct frame, head), POLLIN)) return false;
@@ -119,7 +129,7 @@ static bool receive(int descriptor, struct frame *frame) {
 /* `jitonce attach` hands its stdin to the agent, starting one if need be. No fork handler runs. */
 static pid_t spawn_attach(int descriptor) {
   const char *binary = getenv("JITONCE_INTERNAL_BINARY");
-  char *arguments[] = {"jitonce", "attach", "1", NULL};
+  char *arguments[] = {"jitonce", "attach", PROTOCOL, NULL};
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   pid_t pid = -1;
@@ -134,11 +144,15 @@ static pid_t spawn_attach(int descriptor) {
   return pid;
 }
 
-static bool dial(struct line *line, struct frame *greeting) {
+static void adopt(struct line *line, int descriptor) {
+  line->descriptor = move_high(descriptor);
+  line->inode = inode_of(line->descriptor);
+}
+
+static bool attach(struct line *line, struct frame *greeting) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return false;
-  line->descriptor = move_high(ends[0]);
-  line->inode = inode_of(line->descriptor);
+  adopt(line, ends[0]);
   int theirs = move_high(ends[1]);
   pid_t helper = spawn_attach(theirs);
   close(theirs);
@@ -180,9 +194,46 @@ static bool exchange(int descriptor, const char *const *words, struct frame *fra
       add(frame, equals + 1, strlen(equals + 1));
     }
   }
-  return frame->head_size <= FRAME_SIZE &&
-         transfer(descriptor, frame, offsetof(struct frame, head) + frame->head_size, POLLOUT) &&
-         receive(descriptor, frame);
+  return frame->head_size <= FRAME_SIZE && send_head(descriptor, frame) && receive(descriptor, frame);
+}
+
+static bool connect_to_run(int descriptor, char *path, size_t size) {
+  const char *run = getenv("JITONCE_INTERNAL_PRIVATE");
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  struct ucred peer;
+  socklen_t peer_size = sizeof peer;
+  int link = run && snprintf(path, size, "%s/agent", run) < (int)size ? open(path, O_PATH | O_CLOEXEC) : -1;
+  if (link < 0) return false;
+  snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", link); /* its own path may be too long */
+  bool connected = connect(descriptor, (struct sockaddr *)&address, sizeof address) == 0;
+  close(link);
+  return connected && getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 && peer.uid == geteuid();
+}
+
+static bool send_environment(int descriptor, struct frame *frame) {
+  size_t size = 0;
+  for (char **variable = environ; *variable; variable++) size += strlen(*variable) + 1;
+  char *body = calloc(size + 1, 1), *end = body;
+  /* Another thread may be adding to it. */
+  for (char **variable = environ; body && *variable && strlen(*variable) < size - (size_t)(end - body); variable++)
+    end = stpcpy(end, *variable) + 1;
+  static const char head[] = "join\0protocol\0" PROTOCOL;
+  frame->head_size = sizeof head;
+  frame->body_size = (uint32_t)size;
+  memcpy(frame->head, head, sizeof head);
+  bool sent = body && send_head(descriptor, frame) && transfer(descriptor, body, size, POLLOUT);
+  free(body);
+  return sent;
+}
+
+/* Reaches the agent that `jitonce run` told of this run. It hangs up on a process in other circumstances. */
+static bool join(struct line *line, struct frame *frame) {
+  adopt(line, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (connect_to_run(line->descriptor, frame->head, sizeof frame->head) && send_environment(line->descriptor, frame) &&
+      receive(line->descriptor, frame))
+    return true;
+  hang_up(line);
+  return false;
 }
 
 static struct line *own_line(int thread) {
@@ -200,8 +251,8 @@ static struct line *take_line(void) {
 }
 
 static bool ask(struct line *line, const char *const *words, struct frame *frame) {
-  if (!is_open(line) && __atomic_load_n(&failures, __ATOMIC_RELAXED) >= MAX_FAILURES) return false;
-  if (is_open(line) || dial(line, frame)) {
+  if (!is_open(line) && has_given_up()) return false;
+  if (is_open(line) || join(line, frame) || (!has_given_up() && attach(line, frame))) {
     if (!line->inode) return false;
     if (exchange(line->descriptor, words, frame)) return true;
   }

@@ -7,6 +7,7 @@ import contextlib
 import os
 import struct
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from . import environment, say, warn_once
@@ -17,6 +18,7 @@ MAX_BODY = 1 << 30
 # A busy agent sends a frame every second, so this much silence means that it has stopped.
 _SILENCE_SECONDS = 30
 _LENGTHS = struct.Struct("<II")
+_CREDENTIALS = struct.Struct("iII")
 
 
 class Reply(NamedTuple):
@@ -29,9 +31,23 @@ class Connection:
     """Serves one thread at a time. Every failure is an OSError, and closes the connection."""
 
     def __init__(self) -> None:
-        self._socket, theirs = _socket.socketpair()
-        self._inode = os.fstat(self._socket.fileno()).st_ino
-        self._socket.settimeout(_SILENCE_SECONDS)
+        self.greeting = self._join() or self._attach()
+
+    def _join(self) -> Reply | None:
+        """Reach the agent that `jitonce run` told of this run. It hangs up on a process in other circumstances."""
+        self._adopt(_socket.socket(_socket.AF_UNIX))
+        if not _connect_to_run(self._socket):
+            self.close()
+            return None
+        variables = os.fsencode("\0".join(map("=".join, environment.items())))
+        try:
+            return self.call("join", {"protocol": PROTOCOL}, variables)
+        except ConnectionError:
+            return None
+
+    def _attach(self) -> Reply:
+        ours, theirs = _socket.socketpair()
+        self._adopt(ours)
         try:
             helper = _spawn_attach(theirs.fileno())
         except BaseException:
@@ -39,13 +55,21 @@ class Connection:
             raise
         finally:
             theirs.close()
-        self.greeting = self._exchange(b"", b"")
+        greeting = self._exchange(b"", b"")
         with contextlib.suppress(ChildProcessError):  # the program may reap every child itself
             os.waitpid(helper, 0)
+        return greeting
+
+    def _adopt(self, socket: _socket.socket) -> None:
+        self._socket, self._inode = socket, os.fstat(socket.fileno()).st_ino
+        socket.settimeout(_SILENCE_SECONDS)
 
     def call(self, verb: str, fields: Mapping[str, str], body: bytes = b"") -> Reply:
-        words = [verb, *(word for pair in fields.items() for word in pair)]
-        head = "".join(word.replace("\0", "\\0") + "\0" for word in words).encode(errors="backslashreplace")
+        words = [verb, *chain.from_iterable(fields.items()), ""]
+        text = "\0".join(words)
+        if text.count("\0") >= len(words):
+            text = "\0".join([word.replace("\0", "\\0") for word in words])
+        head = text.encode(errors="backslashreplace")
         return self._exchange(_LENGTHS.pack(len(head), len(body)) + head, body)
 
     def is_open(self) -> bool:
@@ -98,6 +122,19 @@ class Connection:
             chunks.append(chunk)
             size -= len(chunk)
         return b"".join(chunks)
+
+
+def _connect_to_run(socket: _socket.socket) -> bool:
+    try:
+        link = os.open(f"{environment['JITONCE_INTERNAL_PRIVATE']}/agent", os.O_PATH)
+    except (KeyError, OSError):
+        return False
+    try:
+        refused = socket.connect_ex(f"/proc/self/fd/{link}")  # the link's own path may be too long for a socket
+    finally:
+        os.close(link)
+    _, user, _ = _CREDENTIALS.unpack(socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _CREDENTIALS.size))
+    return not refused and bool(user == os.geteuid())
 
 
 def _spawn_attach(descriptor: int) -> int:
