@@ -60,10 +60,13 @@ func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader,
 		if err != nil {
 			return
 		}
-		s.writing.Lock()
-		s.answering = true
-		heartbeat.Reset(stillHere)
-		s.writing.Unlock()
+		awaited := request.Fields["quiet"] != "yes"
+		if awaited {
+			s.writing.Lock()
+			s.answering = true
+			heartbeat.Reset(stillHere)
+			s.writing.Unlock()
+		}
 		if warning != "" {
 			s.client.Warn("cache", warning)
 			warning = ""
@@ -71,7 +74,7 @@ func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader,
 		reply, err := s.answer(request)
 		a.upkeep.noteRequest()
 		s.noteLoading()
-		if err != nil || s.reply(reply) != nil {
+		if err != nil || (awaited && s.reply(reply) != nil) {
 			return
 		}
 	}

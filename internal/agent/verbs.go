@@ -53,11 +53,13 @@ func (s *session) reject(frame wire.Frame) (wire.Frame, error) {
 }
 
 func (s *session) offer(id string) wire.Frame {
-	ticket := s.tickets[id]
+	ticket, fields := s.tickets[id], wire.Fields{"ticket": id}
 	if e := ticket.Entry; e != nil {
-		return wire.Frame{Verb: "hit", Fields: wire.Fields{"ticket": id}, Size: e.BodySize, Body: e.Body()}
+		if !s.program.Settings.Log { // or its settling prints a line, which the adapter must wait for
+			fields["may-be-quiet"] = "yes"
+		}
+		return wire.Frame{Verb: "hit", Fields: fields, Size: e.BodySize, Body: e.Body()}
 	}
-	fields := wire.Fields{"ticket": id}
 	if ticket.Keep {
 		fields["keep"] = "yes"
 	}

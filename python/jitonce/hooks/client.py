@@ -9,23 +9,23 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from . import environment, warn_once
-from .wire import MAX_BODY, Connection, Reply
+from .wire import MAX_BODY, NO_REPLY, Connection, Reply
 
 T = TypeVar("T")
 
 _MAX_FAILURES = 3
-_NO_AGENT = Reply("", {}, b"")
 
 
-class Key(NamedTuple):
+class Key:
     """The agent adds the CPU flavour and the salt."""
 
-    runtime: str
-    name: str  # for people; it does not tell entries apart
-    parts: Mapping[str, str]  # every input, by a name that can explain a miss; digest the long ones
+    def __init__(self, runtime: str, name: str, parts: Mapping[str, str]) -> None:
+        self.runtime = runtime
+        self.name = name  # for people; it does not tell entries apart
+        self.parts = parts  # every input, by a name that can explain a miss; digest the long ones
 
 
 class Uncachable(Exception):
@@ -41,11 +41,11 @@ class Ticket:
 
     def loaded(self) -> None:
         """The entry is in use. A process that crashes before saying so has the entry set aside."""
-        self._settle("loaded")
+        self._settle("loaded", self._quiet)
 
     def skip(self) -> None:
         """The entry is sound, but is not the one wanted."""
-        self._settle("skip")
+        self._settle("skip", self._quiet)
 
     def reject(self, reason: str) -> None:
         """The entry did not load. The ticket now holds a peer's fresh entry, or the duty to compile."""
@@ -81,10 +81,11 @@ class Ticket:
         self.abandon(f"the compile raised {kind.__name__}" if kind else "the runtime stored nothing")
 
     def _ask(self, verb: str, fields: Mapping[str, str]) -> None:
-        reply = self._line.call(verb, fields) if self._line else _NO_AGENT
+        reply = self._line.call(verb, fields) if self._line else NO_REPLY
         self._id = reply.fields.get("ticket", "")
         self.entry = reply.body if reply.verb == "hit" else None
         self.wanted = reply.fields.get("keep") == "yes"  # whether a put would be stored
+        self._quiet = {"quiet": "yes"} if "may-be-quiet" in reply.fields else None
 
     def _settle(self, verb: str, fields: Mapping[str, str] | None = None, body: bytes = b"") -> None:
         line, self._line = self._line, None
@@ -101,7 +102,8 @@ def get(key: Key, *, hold: float | None = None) -> Ticket:
     With hold=0 nobody waits, in either direction.
     """
     fields = {"runtime": key.runtime, "name": key.name}
-    fields.update((f"part:{name}", value) for name, value in key.parts.items())
+    for name, value in key.parts.items():
+        fields[f"part:{name}"] = value
     if hold is not None:
         fields["hold"] = f"{hold:f}s"
     return Ticket(fields)
@@ -170,14 +172,14 @@ class _Line:
 
     def call(self, verb: str, fields: Mapping[str, str], body: bytes = b"") -> Reply:
         if self.connection is None or not self.connection.is_open():
-            return _NO_AGENT
+            return NO_REPLY
         try:
             return self.connection.call(verb, fields, body)
         except OSError as error:
             if not _is_ours(error):
                 raise
             _pool.failed(error)
-            return _NO_AGENT
+            return NO_REPLY
 
 
 class _Pool:

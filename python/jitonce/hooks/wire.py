@@ -8,7 +8,6 @@ import os
 import struct
 from collections.abc import Mapping
 from itertools import chain
-from typing import NamedTuple
 
 from . import environment, say, warn_once
 
@@ -17,14 +16,17 @@ MAX_BODY = 1 << 30
 
 # A busy agent sends a frame every second, so this much silence means that it has stopped.
 _SILENCE_SECONDS = 30
+_READ_AHEAD = 32 << 10
 _LENGTHS = struct.Struct("<II")
 _CREDENTIALS = struct.Struct("iII")
 
 
-class Reply(NamedTuple):
-    verb: str
-    fields: dict[str, str]
-    body: bytes
+class Reply:
+    def __init__(self, verb: str, fields: dict[str, str], body: bytes) -> None:
+        self.verb, self.fields, self.body = verb, fields, body
+
+
+NO_REPLY = Reply("", {}, b"")
 
 
 class Connection:
@@ -61,16 +63,17 @@ class Connection:
         return greeting
 
     def _adopt(self, socket: _socket.socket) -> None:
-        self._socket, self._inode = socket, os.fstat(socket.fileno()).st_ino
+        self._socket, self._inode, self._unread = socket, os.fstat(socket.fileno()).st_ino, b""
         socket.settimeout(_SILENCE_SECONDS)
 
     def call(self, verb: str, fields: Mapping[str, str], body: bytes = b"") -> Reply:
+        """Ask `is_open` first."""
         words = [verb, *chain.from_iterable(fields.items()), ""]
         text = "\0".join(words)
         if text.count("\0") >= len(words):
             text = "\0".join([word.replace("\0", "\\0") for word in words])
         head = text.encode(errors="backslashreplace")
-        return self._exchange(_LENGTHS.pack(len(head), len(body)) + head, body)
+        return self._exchange(_LENGTHS.pack(len(head), len(body)) + head, body, awaited="quiet" not in fields)
 
     def is_open(self) -> bool:
         """False too if the program closed our descriptor, whose number may now be a file of its own."""
@@ -90,13 +93,11 @@ class Connection:
 
     __del__ = close
 
-    def _exchange(self, head: bytes, body: bytes) -> Reply:
+    def _exchange(self, head: bytes, body: bytes, *, awaited: bool = True) -> Reply:
         try:
-            if not self.is_open():
-                raise ConnectionError("the connection is closed")
             for data in filter(None, (head, body)):
                 self._socket.sendall(data, _socket.MSG_NOSIGNAL)
-            while True:
+            while awaited:
                 reply = self._receive()
                 if reply.verb == "say":
                     say(reply.fields["text"])
@@ -104,6 +105,7 @@ class Connection:
                     warn_once(reply.fields["cause"], reply.fields["text"])
                 elif reply.verb != "wait":
                     return reply
+            return NO_REPLY
         except BaseException:
             self.close()  # even after Ctrl-C: a late reply must not answer the next request
             raise
@@ -114,13 +116,16 @@ class Connection:
         return Reply(verb, dict(zip(words[::2], words[1::2])), self._read(body_size))
 
     def _read(self, size: int) -> bytes:
-        chunks = []
-        while size:
-            chunk = self._socket.recv(min(size, 1 << 20))
+        chunks = [self._unread[:size]]
+        self._unread = self._unread[size:]
+        missing = size - len(chunks[0])
+        while missing:
+            chunk = self._socket.recv(min(max(missing, _READ_AHEAD), 1 << 20))
             if not chunk:
                 raise ConnectionError("it hung up")
-            chunks.append(chunk)
-            size -= len(chunk)
+            chunks.append(chunk[:missing])
+            self._unread = chunk[missing:]
+            missing -= len(chunks[-1])
         return b"".join(chunks)
 
 
