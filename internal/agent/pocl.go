@@ -19,6 +19,8 @@ const (
 	poclHold      = 2 * time.Minute
 	poclGlance    = 100 * time.Millisecond
 	poclRestLimit = 10 // glances
+	// A compile that has worked for long is looked at less often, which delays news of its failure by an eighth.
+	poclSlowestGlance = time.Second
 )
 
 func init() {
@@ -155,12 +157,16 @@ func (c *poclCompile) watch(session context.Context, thread pocl.Thread, threads
 	go func() {
 		defer close(ended)
 		defer threads.SetAtWork(thread, false)
-		isWorking := thread.Watch()
+		isWorking, began := thread.Watch(), time.Now()
 		for rested := 0; open; {
+			pause := poclGlance
+			if rested == 0 {
+				pause = min(max(pause, time.Since(began)/8), poclSlowestGlance)
+			}
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(poclGlance):
+			case <-time.After(pause):
 			}
 			threads.SetAtWork(thread, isWorking())
 			if rested++; threads.AnyAtWork(thread.PID) {

@@ -156,7 +156,7 @@ func (c *Cache) tier(words ...string) *place {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.tiers[name] == nil {
-		dir := store.NewDir(filepath.Join(c.tierRoot(), name), store.Private)
+		dir := store.NewNodeDir(filepath.Join(c.tierRoot(), name))
 		c.tiers[name] = &place{Store: dir, dir: dir, source: "node", writable: true}
 	}
 	return c.tiers[name]

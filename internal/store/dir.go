@@ -43,6 +43,7 @@ const (
 type Dir struct {
 	root   string
 	access Access
+	onNode bool
 	shelf  *shelf
 
 	// readers has the bits by which its owner has opened a private store to others, so that it stays open.
@@ -53,6 +54,13 @@ type Dir struct {
 func NewDir(root string, access Access) *Dir {
 	d := &Dir{root: root, access: access}
 	d.shelf = newShelf(d)
+	return d
+}
+
+// NewNodeDir is NewDir for a directory that no other node writes, so that "not found" can be believed.
+func NewNodeDir(root string) *Dir {
+	d := NewDir(root, Private)
+	d.onNode = true
 	return d
 }
 

@@ -46,7 +46,7 @@ func open(path string, flags int, mode fs.FileMode) (file *os.File, err error) {
 // list returns the names in a directory: none if it is missing.
 func (d *Dir) list(dir string) ([]string, error) {
 	names, err := readNames(dir)
-	if isGone(err) && reveal(dir) {
+	if isGone(err) && d.reveal(dir) {
 		names, err = readNames(dir)
 	}
 	if isGone(err) {
@@ -57,10 +57,13 @@ func (d *Dir) list(dir string) ([]string, error) {
 
 // reveal reports whether a directory that seems to be missing exists. Listing its parent is what makes
 // a network filesystem forget "not found"; a mkdir that fails with "exists" does not.
-func reveal(dir string) bool {
+func (d *Dir) reveal(dir string) bool {
+	if d.onNode { // another process may just have made it
+		return unix.Access(dir, unix.F_OK) == nil
+	}
 	parent := filepath.Dir(dir)
 	names, err := readNames(parent)
-	if isGone(err) && parent != dir && reveal(parent) {
+	if isGone(err) && parent != dir && d.reveal(parent) {
 		names, _ = readNames(parent)
 	}
 	return slices.Contains(names, filepath.Base(dir))
@@ -143,7 +146,7 @@ func (d *Dir) withParents(path string, operation func() error) error {
 	err := operation()
 	if parent := filepath.Dir(path); isGone(err) && parent != path {
 		err = d.withParents(parent, func() error { return d.mkdir(parent) })
-		if err == nil || (errors.Is(err, fs.ErrExist) && reveal(parent)) {
+		if err == nil || (errors.Is(err, fs.ErrExist) && d.reveal(parent)) {
 			err = operation()
 		}
 	}

@@ -17,11 +17,11 @@ const (
 func (d *Dir) Marks(create bool) (Marks, error) {
 	d.shelf.expire()
 	err := d.checkFolders()
-	if isGone(err) && reveal(d.path()) {
+	if isGone(err) && d.reveal(d.path()) {
 		err = d.checkFolders()
 	}
 	if isGone(err) && create {
-		if err = d.withParents(d.path(), func() error { return d.mkdir(d.path()) }); err == nil || reveal(d.path()) {
+		if err = d.withParents(d.path(), func() error { return d.mkdir(d.path()) }); err == nil || d.reveal(d.path()) {
 			err = d.checkFolders()
 		}
 	}

@@ -14,11 +14,12 @@
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PROTOCOL "1"
 
-enum { LINES = 64, MAX_FAILURES = 3, FRAME_SIZE = 16384, SILENCE_MS = 30000, HIGH_DESCRIPTOR = 200 };
+enum { LINES = 64, MAX_FAILURES = 3, FRAME_SIZE = 16384, SILENCE_MS = 30000, SLICE_MS = 2000, HIGH_DESCRIPTOR = 200 };
 
 /* A thread keeps its line from a miss to the end of the compile, so that no wait holds up another thread's put. */
 struct line {
@@ -73,6 +74,12 @@ int move_high(int descriptor) {
   return moved;
 }
 
+static int64_t now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 /* A busy agent sends a frame every second, so a long silence means that it has stopped. */
 static bool transfer(int descriptor, void *data, size_t size, short direction) {
   for (int quiet_ms = 0; size > 0;) {
@@ -84,9 +91,12 @@ static bool transfer(int descriptor, void *data, size_t size, short direction) {
       continue;
     }
     if (count == 0 || (errno != EAGAIN && errno != EINTR)) return false;
-    /* In slices, so that a profiler's signals do not restart the whole wait. */
+    /* In slices, so that neither a profiler's signals nor a suspension of the job upset the count. */
     struct pollfd wanted = {descriptor, direction, 0};
-    quiet_ms += poll(&wanted, 1, 20) == 0 ? 20 : 1;
+    int64_t began = now_ms();
+    poll(&wanted, 1, SLICE_MS);
+    int64_t slept = now_ms() - began;
+    quiet_ms += slept < SLICE_MS ? (int)slept : SLICE_MS;
     if (quiet_ms > SILENCE_MS) {
       __atomic_store_n(&failures, MAX_FAILURES, __ATOMIC_RELAXED);
       return false;
