@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import multiprocessing
 import os
 import resource
 import shutil
@@ -53,6 +54,40 @@ def cpu_seconds(trial: Callable[[], object]) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def side_by_side(ours: Callable[[], float], theirs: Callable[[], float], repeats: int) -> tuple[float, float]:
+    """The CPU seconds of both, from the repeat with the median ratio.
+
+    A virtual core's speed can halve from one second to the next. So the two run at once on one core,
+    where the kernel interleaves them every few milliseconds, and both meet the same speeds.
+    """
+    pairs = []
+    for repeat in range(repeats):
+        turn = -1 if repeat % 2 else 1
+        results = [_start_on_one_core(trial) for trial in (ours, theirs)[::turn]]
+        first, second = [result() for result in results][::turn]
+        pairs.append((first, second))
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[repeats // 2]
+
+
+def _start_on_one_core(trial: Callable[[], float]) -> Callable[[], float]:
+    """In a process of its own, which adopts this trial's agents and no other's."""
+    context = multiprocessing.get_context("fork")
+    seconds = context.Value("d")
+
+    def run() -> None:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        seconds.value = trial()
+
+    def result() -> float:
+        process.join()
+        assert process.exitcode == 0, "a trial failed"
+        return float(seconds.value)
+
+    process = context.Process(target=run)
+    process.start()
+    return result
+
+
 def wall_seconds(trial: Callable[[], object]) -> float:
     began = time.perf_counter()
     trial()
@@ -85,4 +120,4 @@ def row(measure: str, result: str, target: str = "", met: bool = True) -> None:
 
 
 def ratio_row(measure: str, ours: float, theirs: float, most: float, unit: str = "s") -> None:
-    row(measure, f"{ours / theirs:.2f} × ({ours:.2f} / {theirs:.2f} {unit})", f"{most:.2f} ×", ours <= most * theirs)
+    row(measure, f"{ours / theirs:.3f} × ({ours:.2f} / {theirs:.2f} {unit})", f"{most:.2f} ×", ours <= most * theirs)

@@ -1,13 +1,15 @@
 """Real runtimes, cold and warm."""
 
+import multiprocessing
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import environments
 from harness import WORKLOADS as PROGRAMS
-from measure import Bench, Variables, cpu_seconds, medians, ratio_row, row
+from measure import Bench, Variables, cpu_seconds, medians, ratio_row, row, side_by_side
 
 
 @dataclass
@@ -17,7 +19,8 @@ class Workload:
     no_cache: Variables | None = None  # turns that cache off, if the runtime has a switch
     env: Variables = field(default_factory=dict)
     ranks: int = 8
-    shuffles: bool = True  # whether an argument changes the order of its kernels
+    # For each other order of its kernels, the arguments that come before the rank's number.
+    orders: dict[str, list[str]] = field(default_factory=lambda: {"shuffled": []})
 
 
 # Numba has no switch, so a start-up file takes its cache away.
@@ -36,7 +39,8 @@ def quantecon(_: Bench) -> Workload:
 def pocl(bench: Bench) -> Workload:
     environments.debian("opencl")
     subprocess.run(["cc", PROGRAMS / "opencl/storm.c", "-o", bench.root / "storm", "-lOpenCL"], check=True)
-    return Workload([bench.root / "storm"], ["POCL_CACHE_DIR"], {"POCL_KERNEL_CACHE": 0})
+    orders = {"shuffled": ["shuffled"], "rotated": []}
+    return Workload([bench.root / "storm"], ["POCL_CACHE_DIR"], {"POCL_KERNEL_CACHE": 0}, orders=orders)
 
 
 def loopy(_: Bench) -> Workload:
@@ -49,13 +53,13 @@ def loopy(_: Bench) -> Workload:
 def jax(_: Bench) -> Workload:
     command = [environments.python("ml"), PROGRAMS / "ml/jax_storm.py"]
     env: Variables = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}  # or its own cache keeps none of these
-    return Workload(command, ["JAX_COMPILATION_CACHE_DIR"], {"JAX_ENABLE_COMPILATION_CACHE": 0}, env, shuffles=False)
+    return Workload(command, ["JAX_COMPILATION_CACHE_DIR"], {"JAX_ENABLE_COMPILATION_CACHE": 0}, env, orders={})
 
 
 def inductor(_: Bench) -> Workload:
     command = [environments.python("torch"), PROGRAMS / "ml/inductor_ranks.py"]
     # Its precompiled header is under TMPDIR, wherever the rest of its cache is.
-    return Workload(command, ["TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], ranks=4, shuffles=False)
+    return Workload(command, ["TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], ranks=4, orders={})
 
 
 WORKLOADS = {make.__name__: make for make in (numba, pocl, loopy, quantecon, jax, inductor)}
@@ -64,31 +68,40 @@ WORKLOADS = {make.__name__: make for make in (numba, pocl, loopy, quantecon, jax
 class _Trials:
     def __init__(self, bench: Bench, workload: Workload) -> None:
         self.bench, self.workload = bench, workload
-        self.crashes = 0
+        self.crashes = multiprocessing.Value("i")  # trials run in forks
 
     def own_cache(self) -> Variables:
         return {variable: self.bench.new_directory() for variable in self.workload.cache_variables}
 
-    def plain(self, caches: list[Variables], shuffled: bool = False, status: int | None = 0) -> float:
-        return self._run([], caches, shuffled, status)
+    def plain(self, caches: list[Variables], order: str = "", status: int | None = 0) -> float:
+        return self._run([], caches, order, status)
 
-    def jitonce(self, store: Variables, ranks: int, shuffled: bool = False) -> float:
-        return self._run([self.bench.binary, "run"], [store] * ranks, shuffled, 0)
+    def jitonce(self, store: Variables, ranks: int, order: str = "") -> float:
+        return self._run([self.bench.binary, "run"], [store] * ranks, order, 0)
+
+    def cold(self, ranks: int, order: str = "") -> float:
+        return self.jitonce(self.bench.new_store(), ranks, order)
 
     def limit(self) -> float:
         cache = self.own_cache()
         return self.plain([cache]) + self.plain([cache] * (self.workload.ranks - 1))
 
-    def shared(self, shuffled: bool) -> float:
-        return self.plain([self.own_cache()] * self.workload.ranks, shuffled, status=None)
+    def per_rank(self, order: str = "") -> float:
+        return self.plain([self.own_cache() for _ in range(self.workload.ranks)], order)
 
-    def _run(self, prefix: list[object], ranks: list[Variables], shuffled: bool, status: int | None) -> float:
+    def shared(self, order: str = "") -> float:
+        return self.plain([self.own_cache()] * self.workload.ranks, order, status=None)
+
+    def _run(self, prefix: list[object], ranks: list[Variables], order: str, status: int | None) -> float:
         def trial() -> None:
+            command = [*prefix, *self.workload.command, *self.workload.orders.get(order, [])]
             started = [
-                self.bench.start_plain(*prefix, *self.workload.command, *[rank] * shuffled, env=self.workload.env | env)
+                self.bench.start_plain(*command, *[rank] * bool(order), env=self.workload.env | env)
                 for rank, env in enumerate(ranks)
             ]
-            self.crashes += sum(process.wait(status, timeout=None).status != 0 for process in started)
+            crashes = sum(process.wait(status, timeout=None).status != 0 for process in started)
+            with self.crashes.get_lock():
+                self.crashes.value += crashes
             assert not [line for process in started for line in process.warnings]
 
         return cpu_seconds(trial)
@@ -103,34 +116,30 @@ def measure(make: Callable[[Bench], Workload], bench: Bench) -> None:
 def _one_process(trials: _Trials) -> None:
     bench = trials.bench
     cache, store = trials.own_cache(), bench.new_store()
-    warm = {"jitonce": lambda: trials.jitonce(store, 1), "own": lambda: trials.plain([cache])}
-    medians(warm, 1)
-    cpu = medians(warm, 3 * bench.repeats + 2)
-    ratio_row("Warm, one process", cpu["jitonce"], cpu["own"], 1.03)
-    cold = {"jitonce": lambda: trials.jitonce(bench.new_store(), 1), "own": lambda: trials.plain([trials.own_cache()])}
-    cpu = medians(cold, 2 * bench.repeats - 1)
-    ratio_row("Cold, one process", cpu["jitonce"], cpu["own"], 1.05)
+    ours, own = partial(trials.jitonce, store, 1), partial(trials.plain, [cache])
+    side_by_side(ours, own, 1)
+    ratio_row("Warm, one process", *side_by_side(ours, own, 3 * bench.repeats + 2), 1.03)
+    first, second = side_by_side(own, own, bench.repeats)
+    row("The method's error: the runtime's warm cache against itself", f"{first / second:.3f} ×")
+    cold = side_by_side(partial(trials.cold, 1), lambda: trials.plain([trials.own_cache()]), bench.repeats)
+    ratio_row("Cold, one process", *cold, 1.05)
 
 
 def _many_ranks(trials: _Trials) -> None:
     bench, workload, ranks = trials.bench, trials.workload, trials.workload.ranks
-    contenders = {
-        "jitonce": lambda: trials.jitonce(bench.new_store(), ranks),
-        "limit": trials.limit,
-        "shared cache": lambda: trials.shared(shuffled=False),
-        "directory per rank": lambda: trials.plain([trials.own_cache() for _ in range(ranks)]),
-    }
+    cold = side_by_side(partial(trials.cold, ranks), trials.limit, bench.repeats)
+    ratio_row(f"Cold, {ranks} ranks, against the limit", *cold, 1.10)
+    for order in workload.orders:
+        for name, theirs in [("the shared cache", trials.shared), ("a directory per rank", trials.per_rank)]:
+            cold = side_by_side(partial(trials.cold, ranks, order), partial(theirs, order), bench.repeats)
+            ratio_row(f"Cold, {order}, against {name}", *cold, 1)
+
+    # These are far from the limit, so one after another will do.
+    contenders = {"limit": trials.limit, "shared cache": trials.shared, "directory per rank": trials.per_rank}
     if (switch := workload.no_cache) is not None:
         contenders["no cache"] = lambda: trials.plain([trials.own_cache() | switch] * ranks)
-    if workload.shuffles:
-        contenders["jitonce, shuffled"] = lambda: trials.jitonce(bench.new_store(), ranks, shuffled=True)
-        contenders["shared cache, shuffled"] = lambda: trials.shared(shuffled=True)
-    cpu = medians(contenders, bench.repeats)
+    cpu = medians(contenders, (bench.repeats + 1) // 2)
     limit = cpu.pop("limit")
-    ratio_row(f"Cold, {ranks} ranks, against the limit", cpu.pop("jitonce"), limit, 1.10)
-    if workload.shuffles:
-        ours, theirs = cpu.pop("jitonce, shuffled"), min(cpu["shared cache, shuffled"], cpu["directory per rank"])
-        row("The same, shuffled", f"{ours / limit:.2f} ×", f"below {theirs / limit:.2f} ×", ours < theirs)
     for name, seconds in cpu.items():
-        row(f"Without jitonce: {name}", f"{seconds / limit:.2f} ×")
-    row("Ranks that crashed on the shared cache, and so used less CPU", str(trials.crashes))
+        row(f"Without jitonce, against the limit: {name}", f"{seconds / limit:.2f} ×")
+    row("Ranks that crashed on the shared cache, and so used less CPU", str(trials.crashes.value))
