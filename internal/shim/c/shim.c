@@ -1,6 +1,7 @@
 /* Preloaded into every process of a job. It gives PoCL a cache directory for this process alone, and forwards what
  * PoCL does there to the agent: a failed access() is a miss, and a rename() is a finished file.
- * The CUDA driver, which PoCL may load, gets a directory too. Until PoCL asks for its own, a wrapper only compares. */
+ * It also spares PoCL the costs of a directory that must last. The CUDA driver, which PoCL may load, gets one too.
+ * Until PoCL asks for its own, a wrapper only compares. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,10 +43,19 @@ static int plain_rename(const char *from, const char *to) { return renameat(AT_F
 
 static int plain_fdatasync(int descriptor) { return (int)syscall(SYS_fdatasync, descriptor); }
 
+static int plain_fstat(int descriptor, struct stat *status) { return (int)syscall(SYS_fstat, descriptor, status); }
+
+static int plain_fxstat(int version, int descriptor, struct stat *status) {
+  (void)version;
+  return plain_fstat(descriptor, status);
+}
+
 static char *(*next_getenv)(const char *) = plain_getenv;
 static int (*next_access)(const char *, int) = plain_access;
 static int (*next_rename)(const char *, const char *) = plain_rename;
 static int (*next_fdatasync)(int) = plain_fdatasync;
+static int (*next_fstat)(int, struct stat *) = plain_fstat;
+static int (*next_fxstat)(int, int, struct stat *) = plain_fxstat;
 
 __attribute__((constructor)) static void chain(void) {
   void *found;
@@ -53,6 +64,8 @@ __attribute__((constructor)) static void chain(void) {
   if ((found = dlsym(RTLD_NEXT, "access"))) next_access = found;
   if ((found = dlsym(RTLD_NEXT, "rename"))) next_rename = found;
   if ((found = dlsym(RTLD_NEXT, "fdatasync"))) next_fdatasync = found;
+  if ((found = dlsym(RTLD_NEXT, "fstat"))) next_fstat = found;
+  if ((found = dlsym(RTLD_NEXT, "__fxstat"))) next_fxstat = found;
 }
 
 /* A variable whose value the agent chooses, once for each process. */
@@ -142,6 +155,23 @@ static bool names_cached_file(int descriptor) {
 
 /* The directory ends with the process, so nothing in it need reach the disk. */
 EXPORTED int fdatasync(int descriptor) { return names_cached_file(descriptor) ? 0 : next_fdatasync(descriptor); }
+
+/* Clang writes that megabyte in blocks of the size that a new file says it prefers. */
+static int prefer_large_blocks(int result, int descriptor, struct stat *status) {
+  enum { LARGE_BLOCK = 64 << 10 };
+  bool is_new = result == 0 && S_ISREG(status->st_mode) && status->st_size == 0;
+  if (is_new && status->st_blksize < LARGE_BLOCK && names_cached_file(descriptor)) status->st_blksize = LARGE_BLOCK;
+  return result;
+}
+
+EXPORTED int fstat(int descriptor, struct stat *status) {
+  return prefer_large_blocks(next_fstat(descriptor, status), descriptor, status);
+}
+
+/* What fstat() is in programs built for glibc before 2.33, such as conda's. */
+EXPORTED int __fxstat(int version, int descriptor, struct stat *status) {
+  return prefer_large_blocks(next_fxstat(version, descriptor, status), descriptor, status);
+}
 
 /* AddressSanitizer refuses to start behind any preload, though this one wraps nothing that it relies on. */
 EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
