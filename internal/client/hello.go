@@ -3,7 +3,6 @@ package client
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,9 +41,9 @@ type Hello struct {
 	Labels    host.Labels
 	RunDir    string
 	Only      string
-	Variables string            // from DigestVariables, in an announcement
-	Warning   string            // about the scratch directory
-	Settings  map[string]string `json:"-"` // not in JSON, which would mangle a path that is not UTF-8
+	Variables string // from DigestVariables, in an announcement
+	Warning   string // about the scratch directory
+	Settings  map[string]string
 
 	scratch string
 }
@@ -81,18 +80,34 @@ func DigestVariables(environment []string) string {
 
 const settingPrefix = "setting:"
 
-func (h Hello) frame() wire.Frame {
-	text, _ := json.Marshal(h)
-	fields := wire.Fields{"hello": string(text)}
+// texts names the fields that travel as they are. JSON would mangle a path that is not UTF-8, and is slow to start.
+func (h *Hello) texts() map[string]*string {
+	labels := &h.Labels
+	return map[string]*string{
+		"role": (*string)(&h.Role), "run": &h.RunDir, "only": &h.Only, "variables": &h.Variables, "warning": &h.Warning,
+		"launcher": &labels.Launcher, "job": &labels.Job, "step": &labels.Step, "task": &labels.Task,
+		"rank": &labels.Rank, "node": &labels.Node, "session": &labels.Session,
+	}
+}
+
+func (h *Hello) frame() wire.Frame {
+	fields := wire.Fields{"pid": strconv.Itoa(h.PID)}
+	for name, text := range h.texts() {
+		fields[name] = *text
+	}
 	fields.AddPrefixed(settingPrefix, h.Settings)
 	return wire.Frame{Verb: "hello", Fields: fields}
 }
 
 // ParseHello reads a connection's first frame.
-func ParseHello(frame wire.Frame) (Hello, error) {
-	hello := Hello{Settings: frame.Fields.Prefixed(settingPrefix)}
+func ParseHello(frame wire.Frame) (hello Hello, err error) {
 	if frame.Verb != "hello" {
 		return hello, wire.ErrMalformed
 	}
-	return hello, json.Unmarshal([]byte(frame.Fields["hello"]), &hello)
+	for name, text := range hello.texts() {
+		*text = frame.Fields[name]
+	}
+	hello.Settings = frame.Fields.Prefixed(settingPrefix)
+	hello.PID, err = strconv.Atoi(frame.Fields["pid"])
+	return hello, err
 }

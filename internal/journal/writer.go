@@ -39,6 +39,7 @@ type Writer struct {
 	count    int
 	folded   map[foldedHit]*Event
 	wantSync bool
+	work     chan struct{} // holds one signal for each new idle
 	idle     chan struct{} // closed when the background work ends; nil if there is none
 }
 
@@ -48,8 +49,16 @@ type foldedHit struct {
 	waited                   bool
 }
 
-// NewWriter creates nothing until the first event.
-func NewWriter(places ...*store.Dir) *Writer { return &Writer{places: places} }
+// NewWriter creates no file until the first event. The writer lasts as long as the process.
+func NewWriter(places ...*store.Dir) *Writer {
+	w := &Writer{places: places, work: make(chan struct{}, 1)}
+	go func() { // a goroutine for each event would spend more on growing its stack than on writing
+		for range w.work {
+			w.drain()
+		}
+	}()
+	return w
+}
 
 // Write makes a whole journal at once.
 func Write(dir *store.Dir, events iter.Seq[Event]) error {
@@ -130,7 +139,7 @@ func (w *Writer) Flush(limit time.Duration) {
 func (w *Writer) wake() <-chan struct{} {
 	if w.idle == nil {
 		w.idle = make(chan struct{})
-		go w.drain()
+		w.work <- struct{}{}
 	}
 	return w.idle
 }

@@ -48,6 +48,19 @@ def leased(function: Callable[..., Any]) -> Callable[..., Any]:
     return scoped
 
 
+class _Hashed:
+    """Stands in for a dictionary during one fetch, so that the key is not hashed again."""
+
+    def __init__(self, cache: Any, keyhash: str) -> None:
+        self._cache, self._keyhash = cache, keyhash
+
+    def key_builder(self, _: Any) -> str:
+        return self._keyhash
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+
 class _Share:
     """Moves rows between the agent and one dictionary's database."""
 
@@ -68,14 +81,14 @@ class _Share:
 
     def fetch(self, cache: Any, key: Any, fetch: Callable[[Any, Any], Any], hold: float | None) -> Any:
         keyhash = cache.key_builder(key)
-        name = (cache.identifier, keyhash)
+        name, hashed = (cache.identifier, keyhash), _Hashed(cache, keyhash)
         if name in _thread.tickets or _has_row(cache, keyhash):
-            return fetch(cache, key)
+            return fetch(hashed, key)
         ticket = self.get(cache, keyhash, hold)
         while ticket.entry is not None:
             _add_row(cache, keyhash, ticket.entry)
             try:
-                value = fetch(cache, key)
+                value = fetch(hashed, key)
             except Exception as error:
                 if type(error).__name__ == "NoSuchEntryCollisionError":
                     ticket.skip()
@@ -88,7 +101,7 @@ class _Share:
         _thread.tickets[name] = ticket
         if len(_thread.tickets) > _MAX_OPEN_TICKETS:
             _thread.tickets.pop(next(iter(_thread.tickets))).abandon("the runtime stored nothing")
-        return fetch(cache, key)
+        return fetch(hashed, key)
 
     def store(self, cache: Any, key: Any, store: Callable[[], None]) -> None:
         keyhash = cache.key_builder(key)
