@@ -179,6 +179,16 @@ func TestANewNodeFetchesAJobInAFewReads(t *testing.T) {
 	}
 }
 
+func TestTheNodeThatCompiledAJobPacksItsOwnCopies(t *testing.T) {
+	c := newCluster(t)
+	node := c.runAndPack(40, names(40))
+	if loose, _ := filepath.Glob(node.tierRoot() + "/*/v1/objects/*/*"); len(loose) > 0 {
+		t.Fatalf("the node has the loose files %v", loose)
+	}
+	must(t, os.Remove(c.files("packs/*")[0]))
+	c.expect(0, c.nodeAt(node.scratch), names(40)...)
+}
+
 func TestAPackedEntryCanBeSetAsideOrSuperseded(t *testing.T) {
 	c := newCluster(t)
 	c.runAndPack(40, names(40))

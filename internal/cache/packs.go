@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store"
 )
 
 const (
@@ -19,8 +20,9 @@ type usage struct {
 	mutex     sync.Mutex
 	refs      []entry.Ref // in order of first use
 	seen      map[entry.Ref]bool
-	job       string // of the last program that may write the store
-	unsettled bool   // the store has been used since the last packing
+	job       string     // of the last program that may write the store
+	copies    *store.Dir // that program's part of the node tier
+	unsettled bool       // the store has been used since the last packing
 	packReads map[entry.ID]int64
 }
 
@@ -35,14 +37,14 @@ func (cl *Client) used(ref entry.Ref, inStore bool) {
 	if !u.seen[ref] && len(u.refs) < maxTracked {
 		u.seen[ref], u.refs = true, append(u.refs, ref)
 	}
-	u.job, u.unsettled = cl.Labels.Job, u.unsettled || inStore
+	u.job, u.copies, u.unsettled = cl.Labels.Job, cl.copies.dir, u.unsettled || inStore
 }
 
 // pack gathers what was used into few files. While programs run, it waits until there is much to gather.
 func (r *remote) pack(finished bool) {
 	u := &r.usage
 	u.mutex.Lock()
-	refs, job, due := u.refs, u.job, u.unsettled
+	refs, job, copies, due := u.refs, u.job, u.copies, u.unsettled
 	u.unsettled = due && !finished
 	u.mutex.Unlock()
 	minLoose := minPackedEntries
@@ -51,19 +53,26 @@ func (r *remote) pack(finished bool) {
 	} else if finished {
 		minLoose = 0
 	}
-	if !due || (refs == nil && !r.dir.HasDiscarded()) {
+	if due && (refs != nil || r.dir.HasDiscarded()) {
+		packIn(r.dir, refs, minLoose, job)
+	}
+	// The node's copies too: a hit from a pack takes one system call, and one from its own file takes ten.
+	if finished && refs != nil {
+		packIn(copies, refs, minPackedEntries, job)
+	}
+}
+
+func packIn(dir *store.Dir, refs []entry.Ref, minLoose int, job string) {
+	if plan, _ := dir.PlanPacking(refs, minLoose); plan == nil {
 		return
 	}
-	if plan, _ := r.dir.PlanPacking(refs, minLoose); plan == nil {
-		return
-	}
-	// One node packs for the job. If it is killed, a later job has a lease of its own.
-	lease, err := r.dir.Claim(entry.Key{Runtime: "pack", Parts: map[string]string{"job": job}}.Digest(), 0, "")
+	// One agent packs for the job. If it is killed, a later job has a lease of its own.
+	lease, err := dir.Claim(entry.Key{Runtime: "pack", Parts: map[string]string{"job": job}}.Digest(), 0, "")
 	if err != nil {
 		return
 	}
 	defer func() { _ = lease.Release() }()
-	if plan, _ := r.dir.PlanPacking(refs, minLoose); plan != nil { // another node may just have finished
+	if plan, _ := dir.PlanPacking(refs, minLoose); plan != nil { // another may just have finished
 		_ = plan.Run()
 	}
 }

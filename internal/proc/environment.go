@@ -11,8 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// All lists the pids that this process can see.
-func All() []int { return numberedEntries("/proc") }
+// All lists the pids that this process can see, less those of kernel threads, which are most of a node's.
+func All() []int {
+	const kthreadd = 2
+	all := numberedEntries("/proc")
+	if stat, err := Find(kthreadd); err != nil || stat.flags&flagKernelThread == 0 { // in a pid namespace
+		return all
+	}
+	kernel := listedChildren(kthreadd)
+	slices.Sort(kernel)
+	return slices.DeleteFunc(all, func(pid int) bool {
+		_, isKernels := slices.BinarySearch(kernel, pid)
+		return isKernels
+	})
+}
 
 // StartedAfter lists pids among which are those of all processes that started after the one with this pid.
 func StartedAfter(pid int) (later []int) {

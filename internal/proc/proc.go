@@ -14,8 +14,9 @@ import (
 
 // Task flags, from the kernel's sched.h.
 const (
-	flagExiting    = 0x4
-	flagForkNoExec = 0x40
+	flagExiting      = 0x4
+	flagForkNoExec   = 0x40
+	flagKernelThread = 0x200000
 )
 
 // ErrGone means that the process has ended, whether or not another has taken its pid.

@@ -158,7 +158,7 @@ EXPORTED int fdatasync(int descriptor) { return names_cached_file(descriptor) ? 
 
 /* Clang writes that megabyte in blocks of the size that a new file says it prefers. */
 static int prefer_large_blocks(int result, int descriptor, struct stat *status) {
-  enum { LARGE_BLOCK = 64 << 10 };
+  enum { LARGE_BLOCK = 256 << 10 };
   bool is_new = result == 0 && S_ISREG(status->st_mode) && status->st_size == 0;
   if (is_new && status->st_blksize < LARGE_BLOCK && names_cached_file(descriptor)) status->st_blksize = LARGE_BLOCK;
   return result;
