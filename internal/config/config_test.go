@@ -4,8 +4,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 // project makes a home and a working directory with these files, and hides the machine's own settings.
@@ -39,6 +41,23 @@ func load(t *testing.T) Values {
 		t.Fatalf("error %v, warnings %q", err, warnings)
 	}
 	return values
+}
+
+func TestAFileOfFormat1IsReadWhole(t *testing.T) {
+	text, err := os.ReadFile("testdata/format1.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	project(t, "", string(text))
+	want := Settings{
+		Store: "/scratch/jitonce", ReadStores: []string{"/opt/site/jitonce", "/opt/project/jitonce"}, GroupStore: true,
+		Local: "/local/jitonce", Mode: Rank0, Runtimes: []string{"-cuda", "+pocl"}, Numba: "all", Salt: "trial 2",
+		MaxWait: 90 * time.Minute, MaxSize: 20 << 30, HangAfter: 90 * time.Second, OnHang: "kill",
+		Isolate: map[string]string{"mytool": "MYTOOL_CACHE_DIR"}, Log: true,
+	}
+	if got := load(t).Settings(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }
 
 func TestStrongerSourcesWin(t *testing.T) {
