@@ -129,17 +129,18 @@ def _many_ranks(trials: _Trials) -> None:
     bench, workload, ranks = trials.bench, trials.workload, trials.workload.ranks
     cold = side_by_side(partial(trials.cold, ranks), trials.limit, bench.repeats)
     ratio_row(f"Cold, {ranks} ranks, against the limit", *cold, 1.10)
+    fewer = max(bench.repeats // 2, 1)  # for contenders that cost several times as much
     for order in workload.orders:
-        for name, theirs in [("the shared cache", trials.shared), ("a directory per rank", trials.per_rank)]:
-            cold = side_by_side(partial(trials.cold, ranks, order), partial(theirs, order), bench.repeats)
-            ratio_row(f"Cold, {order}, against {name}", *cold, 1)
+        ours = partial(trials.cold, ranks, order)
+        cold = side_by_side(ours, partial(trials.shared, order), bench.repeats)
+        ratio_row(f"Cold, {order}, against the shared cache", *cold, 1)
+        cold = side_by_side(ours, partial(trials.per_rank, order), fewer)
+        ratio_row(f"Cold, {order}, against a directory per rank", *cold, 1)
 
-    # These are far from the limit, so one after another will do.
-    contenders = {"limit": trials.limit, "shared cache": trials.shared, "directory per rank": trials.per_rank}
+    contenders = {"shared cache": trials.shared, "directory per rank": trials.per_rank}
     if (switch := workload.no_cache) is not None:
         contenders["no cache"] = lambda: trials.plain([trials.own_cache() | switch] * ranks)
-    cpu = medians(contenders, (bench.repeats + 1) // 2)
-    limit = cpu.pop("limit")
-    for name, seconds in cpu.items():
-        row(f"Without jitonce, against the limit: {name}", f"{seconds / limit:.2f} ×")
+    cpu = medians({"limit": trials.limit, **contenders}, fewer)  # one after another, so only roughly
+    for name in contenders:
+        row(f"Without jitonce, against the limit: {name}", f"{cpu[name] / cpu['limit']:.1f} ×")
     row("Ranks that crashed on the shared cache, and so used less CPU", str(trials.crashes.value))
