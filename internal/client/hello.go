@@ -51,7 +51,7 @@ type Hello struct {
 // NewHello describes process pid, which has this process's environment and belongs to the run at runDir, if any.
 func NewHello(role Role, pid int, values config.Values, runDir string) Hello {
 	scratch := host.FindScratch(values["local"].Text)
-	runDir = cmp.Or(runDir, private.NewRun(scratch.Path))
+	runDir = private.OnThisNode(cmp.Or(runDir, private.NewRun(scratch.Path)), scratch.Path)
 	return Hello{
 		Role: role, PID: pid, Labels: currentLabels(runDir), RunDir: runDir,
 		Only: os.Getenv(OnlyVariable), Warning: scratch.Warning, Settings: values.Texts(), scratch: scratch.Path,

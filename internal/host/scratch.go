@@ -163,6 +163,12 @@ func claimScratch(base string) (string, error) {
 	return "", errors.New("others own all of our names in it")
 }
 
+// IsOurScratch reports whether a scratch directory that was chosen elsewhere is private on this node too. It makes a missing one.
+func IsOurScratch(path string) bool {
+	claimed, err := claimScratch(filepath.Dir(path))
+	return err == nil && claimed == path
+}
+
 // OthersMayWrite reports whether a file's mode lets anyone but its owner write it.
 // A group with its owner's number has no other member, by the convention that makes umask 002 safe.
 func OthersMayWrite(mode, uid, gid uint32) bool {

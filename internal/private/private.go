@@ -25,6 +25,15 @@ func NewRun(scratch string) string {
 	return filepath.Join(scratch, "private", fmt.Sprintf("run-%x-%06x", time.Now().UnixMilli(), rand.IntN(1<<24)))
 }
 
+// OnThisNode returns a run's directory, or its like under scratch if a stranger has that name here:
+// an environment may have been copied from another node.
+func OnThisNode(runDir, scratch string) string {
+	if theirs := filepath.Dir(filepath.Dir(runDir)); scratch == "" || theirs == scratch || host.IsOurScratch(theirs) {
+		return runDir
+	}
+	return filepath.Join(scratch, "private", filepath.Base(runDir))
+}
+
 // Started is when a run began, by the clock of the node where it did.
 func Started(runDir string) (time.Time, bool) {
 	words := strings.Split(filepath.Base(runDir), "-")

@@ -96,6 +96,17 @@ def test_a_scratch_directory_that_a_stranger_could_write_is_not_loaded_from(clus
     assert cluster.take_builds() == ["k", "k"]
 
 
+def test_a_copied_environment_does_not_lead_into_a_strangers_directory(cluster):
+    saved = dict(pair.split("=", 1) for pair in cluster.run("env", "-0").stdout.split("\0") if pair)
+    wait_until(lambda: not cluster.agents())
+    [squatted] = cluster.local("a").iterdir()
+    squatted.chmod(0o777)
+    ask = "from _jitonce import client; print(client.call('directory', {'name': 'code', 'scope': 'process'})['path'])"
+    directory = Path(cluster.run_plain(sys.executable, "-c", ask, env=saved).stdout.strip())
+    assert directory.is_relative_to(cluster.local("a"))
+    assert not directory.is_relative_to(squatted)
+
+
 def test_unfit_scratch_directories_are_passed_over(cluster):
     unfit = {"SLURM_TMPDIR": "noexec", "FLUX_JOB_TMPDIR": "full", "PBS_JOBFS": "foreign", "LSCRATCH": "squatted"}
     env = {name: cluster.work / directory for name, directory in {**unfit, "TMPDIR": "long" * 40}.items()}
