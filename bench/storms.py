@@ -137,7 +137,7 @@ def _many_ranks(trials: _Trials) -> None:
         cold = side_by_side(ours, partial(trials.per_rank, order), fewer)
         ratio_row(f"Cold, {order}, against a directory per rank", *cold, 1)
 
-    contenders = {"shared cache": trials.shared, "directory per rank": trials.per_rank}
+    contenders: dict[str, Callable[[], float]] = {"shared cache": trials.shared, "directory per rank": trials.per_rank}
     if (switch := workload.no_cache) is not None:
         contenders["no cache"] = lambda: trials.plain([trials.own_cache() | switch] * ranks)
     cpu = medians({"limit": trials.limit, **contenders}, fewer)  # one after another, so only roughly
