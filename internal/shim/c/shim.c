@@ -60,12 +60,13 @@ static int (*next_fxstat)(int, int, struct stat *) = plain_fxstat;
 __attribute__((constructor)) static void chain(void) {
   void *found;
   if (!dlsym) return;
+  /* A libc may lack one of these two. They come first, so that a later success clears dlerror(). */
+  if ((found = dlsym(RTLD_NEXT, "fstat"))) next_fstat = found;
+  if ((found = dlsym(RTLD_NEXT, "__fxstat"))) next_fxstat = found;
   if ((found = dlsym(RTLD_NEXT, "getenv"))) next_getenv = found;
   if ((found = dlsym(RTLD_NEXT, "access"))) next_access = found;
   if ((found = dlsym(RTLD_NEXT, "rename"))) next_rename = found;
   if ((found = dlsym(RTLD_NEXT, "fdatasync"))) next_fdatasync = found;
-  if ((found = dlsym(RTLD_NEXT, "fstat"))) next_fstat = found;
-  if ((found = dlsym(RTLD_NEXT, "__fxstat"))) next_fxstat = found;
 }
 
 /* A variable whose value the agent chooses, once for each process. */
