@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import sys
 from collections.abc import Callable
 
@@ -22,18 +23,23 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "filesystem": filesystem.measure,
     "loose": functools.partial(stores.measure, "loose"),
     "packed": functools.partial(stores.measure, "packed"),
-    **{name: functools.partial(storms.measure, make) for name, make in storms.WORKLOADS.items()},
+    **{
+        f"{name}-{state}": functools.partial(measure, make)
+        for name, make in storms.WORKLOADS.items()
+        for state, measure in (("warm", storms.measure_warm), ("cold", storms.measure_cold))
+    },
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}, or half a name")
     parser.add_argument("--repeats", type=int, default=3, help="of the longest trials; shorter ones get more")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no part is called {unknown.pop()}; use {', '.join(PARTS)}")
-    for name in options.parts or PARTS:
+    chosen = {word: [name for name in PARTS if word in (name, *name.split("-"))] for word in options.parts}
+    if unknown := [word for word, names in chosen.items() if not names]:
+        parser.error(f"no part is called {unknown[0]}; use {', '.join(PARTS)}")
+    for name in dict.fromkeys(itertools.chain(*chosen.values())) or PARTS:
         print(f"\n### {name}\n\n| Measure | Result | Target |\n|---|---|---|", flush=True)
         try:
             with Bench(options.repeats) as bench:
