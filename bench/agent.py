@@ -1,6 +1,7 @@
 """The agent under load, and many agents that wait."""
 
 import json
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -15,19 +16,20 @@ AGENTS, COMPILE_SECONDS = 64, 30
 def measure_load(bench: Bench) -> None:
     program = bench.root / "load"
     subprocess.run(["go", "build", "-o", program, "./bench/load"], cwd=REPOSITORY, check=True)
-    results: dict[int, dict[str, float]] = {}
+    lone_hits: dict[int, list[float]] = {100: [], 1000: []}
     peaks = []
 
     def load(entries: int) -> float:
         wait_until(lambda: not bench.agents())
-        results[entries] = json.loads(bench.run(program, entries, env=bench.new_store()).stdout)
+        result = json.loads(bench.run(program, entries, env=bench.new_store()).stdout)
         status = Path(f"/proc/{bench.agents()[0]}/status").read_text()
         peaks.append(int(status.split("VmHWM:")[1].split()[0]) / 1000)
-        return results[entries]["seconds"]
+        lone_hits[entries].append(result["lone_hit_microseconds"])
+        return float(result["seconds"])
 
     seconds = medians({"few": lambda: load(100), "many": lambda: load(1000)}, bench.repeats)
     row("256 clients, 1,000 entries of 50 KB: peak resident memory", f"{max(peaks):.0f} MB", "64 MB", max(peaks) < 64)
-    lone = results[1000]["lone_hit_microseconds"]
+    lone = statistics.median(lone_hits[1000])
     row("A lone hit, median", f"{lone:.0f} µs", "200 µs", lone < 200)
     ratio_row("Time for 1,000 entries, against 100", seconds["many"], seconds["few"], 11)
 
