@@ -1,6 +1,6 @@
 /* Preloaded into every process of a job. It gives PoCL a cache directory for this process alone, and forwards what
  * PoCL does there to the agent: a failed access() is a miss, and a rename() is a finished file.
- * It also spares PoCL the costs of a directory that must last. The CUDA driver, which PoCL may load, gets one too.
+ * It also makes PoCL's writes there cheaper. The CUDA driver, which PoCL may load, gets a directory too.
  * Until PoCL asks for its own, a wrapper only compares. */
 #include <dlfcn.h>
 #include <errno.h>
