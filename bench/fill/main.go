@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/inventory/sample"
 	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
 )
 
 func main() {

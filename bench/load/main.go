@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/launch"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 const clients, entrySize = 256, 50_000
@@ -25,7 +25,7 @@ var code = make([]byte, entrySize)
 
 type adapter struct {
 	socket *os.File
-	frames *wire.Reader
+	frames *protocol.Reader
 }
 
 func check(err error) {
@@ -39,15 +39,15 @@ func attach() *adapter {
 	check(err)
 	ours, theirs := os.NewFile(uintptr(ends[0]), "ours"), os.NewFile(uintptr(ends[1]), "theirs")
 	defer theirs.Close()
-	helper := exec.Command(os.Getenv(launch.BinaryVariable), "attach", wire.Protocol)
+	helper := exec.Command(os.Getenv(launch.BinaryVariable), "attach", protocol.Version)
 	helper.Stdin = theirs
 	check(helper.Run())
-	a := &adapter{ours, wire.NewReader(ours)}
+	a := &adapter{ours, protocol.NewReader(ours)}
 	a.receive()
 	return a
 }
 
-func (a *adapter) receive() wire.Frame {
+func (a *adapter) receive() protocol.Frame {
 	for {
 		frame, err := a.frames.Next()
 		if check(err); frame.Verb != "wait" {
@@ -59,16 +59,16 @@ func (a *adapter) receive() wire.Frame {
 // need returns how long the entry's bytes, or the duty to compile it, took to arrive.
 func (a *adapter) need(kernel int, buffer []byte) time.Duration {
 	began := time.Now()
-	check(wire.Write(a.socket, wire.Frame{Verb: "get", Fields: wire.Fields{"runtime": "load", "part:source": strconv.Itoa(kernel)}}))
+	check(protocol.Write(a.socket, protocol.Frame{Verb: "get", Fields: protocol.Fields{"runtime": "load", "part:source": strconv.Itoa(kernel)}}))
 	reply := a.receive()
-	settle := wire.Frame{Verb: "put", Fields: reply.Fields, Size: entrySize, Body: bytes.NewReader(code)}
+	settle := protocol.Frame{Verb: "put", Fields: reply.Fields, Size: entrySize, Body: bytes.NewReader(code)}
 	if reply.Verb == "hit" {
 		_, err := io.ReadFull(reply.Body, buffer)
 		check(err)
-		settle = wire.Frame{Verb: "loaded", Fields: reply.Fields}
+		settle = protocol.Frame{Verb: "loaded", Fields: reply.Fields}
 	}
 	took := time.Since(began)
-	check(wire.Write(a.socket, settle))
+	check(protocol.Write(a.socket, settle))
 	a.receive()
 	return took
 }

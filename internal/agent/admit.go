@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/client"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // admit reads a connection's hello, and serves whatever follows.
@@ -25,7 +25,7 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	if sent != nil {
 		defer sent.Close()
 	}
-	frames := wire.NewReader(io.MultiReader(bytes.NewReader(start), connection))
+	frames := protocol.NewReader(io.MultiReader(bytes.NewReader(start), connection))
 	frame, err := frames.Next()
 	if err != nil {
 		return
@@ -37,28 +37,28 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	_ = connection.SetReadDeadline(time.Time{})
 
 	p := newProgram(hello)
-	welcome := wire.Frame{Verb: "ready", Fields: hello.Settings}
+	welcome := protocol.Frame{Verb: "ready", Fields: hello.Settings}
 	switch {
 	case hello.Role == client.Announce:
 		a.track(p)
 		a.invite(p)
 		a.cache.RecordStart(p.Program)
 	case hello.Role == client.Join:
-		if a.track(p); wire.Write(connection, welcome) == nil {
+		if a.track(p); protocol.Write(connection, welcome) == nil {
 			a.serve(p, connection, frames, hello.Warning)
 		}
-	case hello.Role == client.Direct && wire.Write(connection, welcome) == nil:
+	case hello.Role == client.Direct && protocol.Write(connection, welcome) == nil:
 		a.serve(p, connection, frames, hello.Warning)
-	case hello.Role == client.HandOver && sent != nil && wire.Write(connection, welcome) == nil:
+	case hello.Role == client.HandOver && sent != nil && protocol.Write(connection, welcome) == nil:
 		connection.Close()
 		a.track(p)
-		if wire.Write(sent, welcome) == nil {
-			a.serve(p, sent, wire.NewReader(sent), hello.Warning)
+		if protocol.Write(sent, welcome) == nil {
+			a.serve(p, sent, protocol.NewReader(sent), hello.Warning)
 		}
 	}
 }
 
-func (a *Agent) identify(first wire.Frame, pid int) (client.Hello, bool) {
+func (a *Agent) identify(first protocol.Frame, pid int) (client.Hello, bool) {
 	if first.Verb == string(client.Join) {
 		return a.join(first, pid)
 	}

@@ -1,16 +1,16 @@
 package agent
 
 import (
+	"github.com/jitonce/jitonce/internal/protocol"
 	"github.com/jitonce/jitonce/internal/runtimes"
-	"github.com/jitonce/jitonce/internal/wire"
 )
 
 func init() { verbs["cuda-start"] = (*session).cudaStart }
 
-func (s *session) cudaStart(request wire.Frame) (wire.Frame, error) {
+func (s *session) cudaStart(request protocol.Frame) (protocol.Frame, error) {
 	if s.program.Settings.LeavesAlone("cuda") {
 		return done, nil
 	}
 	directory := runtimes.CUDADirectory(request.Fields["path"], s.program.PID)
-	return wire.Frame{Verb: "ok", Fields: wire.Fields{"directory": directory}}, nil
+	return protocol.Frame{Verb: "ok", Fields: protocol.Fields{"directory": directory}}, nil
 }

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"github.com/jitonce/jitonce/internal/cache"
-	"github.com/jitonce/jitonce/internal/gc"
+	"github.com/jitonce/jitonce/internal/manage/gc"
 )
 
 func init() {

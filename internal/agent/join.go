@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/jitonce/jitonce/internal/client"
-	"github.com/jitonce/jitonce/internal/proc"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/node/proc"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // `jitonce attach` costs a process start, and mostly repeats what `jitonce run` has announced.
@@ -21,9 +21,9 @@ var ownView = sync.OnceValues(func() (string, error) { return proc.ViewOf(os.Get
 func (a *Agent) invite(p *program) { _ = os.Symlink(a.socket, filepath.Join(p.runDir, joinLink)) }
 
 // join returns the hello that `jitonce attach` would send for process pid, if a run has announced the like.
-func (a *Agent) join(request wire.Frame, pid int) (client.Hello, bool) {
-	text, err := io.ReadAll(io.LimitReader(request.Body, wire.MaxHead))
-	if err != nil || request.Size > wire.MaxHead || request.Fields["protocol"] != wire.Protocol {
+func (a *Agent) join(request protocol.Frame, pid int) (client.Hello, bool) {
+	text, err := io.ReadAll(io.LimitReader(request.Body, protocol.MaxHead))
+	if err != nil || request.Size > protocol.MaxHead || request.Fields["protocol"] != protocol.Version {
 		return client.Hello{}, false
 	}
 	hello, known := a.announcementOf(client.DigestVariables(strings.Split(string(text), "\x00")))

@@ -11,7 +11,7 @@ import (
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/pocl"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 const (
@@ -37,9 +37,9 @@ type poclCompile struct {
 	stop func() bool
 }
 
-var stillCompiling = wire.Frame{Verb: "ok", Fields: wire.Fields{"compiling": "yes"}}
+var stillCompiling = protocol.Frame{Verb: "ok", Fields: protocol.Fields{"compiling": "yes"}}
 
-func (s *session) poclStart(wire.Frame) (wire.Frame, error) {
+func (s *session) poclStart(protocol.Frame) (protocol.Frame, error) {
 	if s.program.Settings.LeavesAlone("pocl") {
 		return done, nil
 	}
@@ -50,11 +50,11 @@ func (s *session) poclStart(wire.Frame) (wire.Frame, error) {
 		return done, nil
 	}
 	s.agent.keepAlive(func() { pocl.SweepDirectories(parent) })
-	return wire.Frame{Verb: "ok", Fields: wire.Fields{"directory": directory}}, nil
+	return protocol.Frame{Verb: "ok", Fields: protocol.Fields{"directory": directory}}, nil
 }
 
 // poclAccess hears of each file that is missing, and of every file that a compiling thread looks for.
-func (s *session) poclAccess(request wire.Frame) (wire.Frame, error) {
+func (s *session) poclAccess(request protocol.Frame) (protocol.Frame, error) {
 	path := request.Fields["path"]
 	file, isResult := pocl.Recognise(path)
 	if current := s.pocl; current != nil {
@@ -110,7 +110,7 @@ func (s *session) unpackForPocl(ticket *cache.Ticket, file pocl.File) bool {
 	return false
 }
 
-func (s *session) poclRename(request wire.Frame) (wire.Frame, error) {
+func (s *session) poclRename(request protocol.Frame) (protocol.Frame, error) {
 	current := s.pocl
 	if current == nil {
 		return done, nil

@@ -10,8 +10,8 @@ import (
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/private"
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
 // A program is a process that `jitonce run` started or that has connected, with the settings that it sent.
@@ -30,7 +30,7 @@ func newProgram(hello client.Hello) *program {
 	stat, _ := proc.Find(hello.PID)
 	p.process = stat.ID
 	var known bool
-	if p.Started, known = private.Started(hello.RunDir); !known {
+	if p.Started, known = rundir.Started(hello.RunDir); !known {
 		p.Started = time.Now()
 	}
 	return p
@@ -62,7 +62,7 @@ func (a *Agent) track(p *program) {
 	a.runs[filepath.Dir(p.runDir)] = p.runDir
 	a.mutex.Unlock()
 
-	held, err := private.Hold(p.runDir)
+	held, err := rundir.Hold(p.runDir)
 	a.keepAlive(func() {
 		if err == nil {
 			defer held.Close()

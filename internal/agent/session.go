@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/cache"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // A handler answers one request. An error ends the connection, which the adapter survives.
-type handler func(s *session, request wire.Frame) (reply wire.Frame, err error)
+type handler func(s *session, request protocol.Frame) (reply protocol.Frame, err error)
 
 // verbs holds every request that adapters can make. Files of this package add to it in init.
 var verbs = map[string]handler{}
 
-var done = wire.Frame{Verb: "ok"}
+var done = protocol.Frame{Verb: "ok"}
 
 // While a request takes long, a frame this often tells the adapter that the agent lives, and the agent that the adapter does.
 const stillHere = time.Second
@@ -43,7 +43,7 @@ type session struct {
 	answering  bool
 }
 
-func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader, warning string) {
+func (a *Agent) serve(p *program, connection *net.UnixConn, frames *protocol.Reader, warning string) {
 	ctx, gone := context.WithCancel(context.Background())
 	defer gone()
 	s := &session{agent: a, program: p, ctx: ctx, tickets: map[string]*cache.Ticket{}, connection: connection}
@@ -80,7 +80,7 @@ func (a *Agent) serve(p *program, connection *net.UnixConn, frames *wire.Reader,
 	}
 }
 
-func (s *session) answer(request wire.Frame) (reply wire.Frame, err error) {
+func (s *session) answer(request protocol.Frame) (reply protocol.Frame, err error) {
 	// A bug in one request must not cost the node's other programs their agent.
 	defer func() {
 		if bug := recover(); bug != nil {
@@ -90,7 +90,7 @@ func (s *session) answer(request wire.Frame) (reply wire.Frame, err error) {
 	}()
 	handle := verbs[request.Verb]
 	if handle == nil {
-		return wire.Frame{Verb: "unknown"}, nil
+		return protocol.Frame{Verb: "unknown"}, nil
 	}
 	return handle(s, request)
 }
@@ -104,7 +104,7 @@ func (s *session) newHeartbeat(gone func()) (timer *time.Timer) {
 		if !s.answering {
 			return
 		}
-		if wire.Write(s.connection, wire.Frame{Verb: "wait"}) != nil {
+		if protocol.Write(s.connection, protocol.Frame{Verb: "wait"}) != nil {
 			gone()
 			return
 		}
@@ -113,27 +113,27 @@ func (s *session) newHeartbeat(gone func()) (timer *time.Timer) {
 	return timer
 }
 
-func (s *session) reply(frame wire.Frame) error {
+func (s *session) reply(frame protocol.Frame) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.answering = false
-	return wire.Write(s.connection, frame)
+	return protocol.Write(s.connection, frame)
 }
 
 // Say implements cache.Voice. The adapter prints the line, so the agent needs none of its descriptors.
 func (s *session) Say(text string) {
-	s.send(wire.Frame{Verb: "say", Fields: wire.Fields{"text": text}})
+	s.send(protocol.Frame{Verb: "say", Fields: protocol.Fields{"text": text}})
 }
 
 // Warn implements cache.Voice.
 func (s *session) Warn(cause, text string) {
-	s.send(wire.Frame{Verb: "warn", Fields: wire.Fields{"cause": cause, "text": text}})
+	s.send(protocol.Frame{Verb: "warn", Fields: protocol.Fields{"cause": cause, "text": text}})
 }
 
-func (s *session) send(frame wire.Frame) {
+func (s *session) send(frame protocol.Frame) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_ = wire.Write(s.connection, frame)
+	_ = protocol.Write(s.connection, frame)
 }
 
 func (s *session) close() {

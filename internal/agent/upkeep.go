@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/cache"
-	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
 // Upkeep cannot wait for the agent's exit: Slurm kills it the moment the step ends. It runs after a short lull,
@@ -84,7 +84,7 @@ func (a *Agent) part() {
 	go func() {
 		defer close(done)
 		for _, run := range runs {
-			private.Sweep(run)
+			rundir.Sweep(run)
 		}
 		a.keepUp(true)
 	}()

@@ -4,7 +4,7 @@ import (
 	"strconv"
 
 	"github.com/jitonce/jitonce/internal/diagnose"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 var hangs diagnose.Watcher
@@ -27,7 +27,7 @@ func watchForHangs(p *program) {
 	}
 }
 
-func (s *session) workerDied(frame wire.Frame) (wire.Frame, error) {
+func (s *session) workerDied(frame protocol.Frame) (protocol.Frame, error) {
 	var death diagnose.Death
 	death.PID, _ = strconv.Atoi(frame.Fields["pid"])
 	death.ExitCode, _ = strconv.Atoi(frame.Fields["exitcode"])

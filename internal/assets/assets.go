@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 // An Asset is a directory whose name says what is in it, so that it never changes under a running job.

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/proc"
 	"github.com/jitonce/jitonce/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/cc"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/launch"
+	"github.com/jitonce/jitonce/internal/runtimes/cc"
 )
 
 func init() { commands = append(commands, newCCCommand) }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/explain"
-	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/manage/explain"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/ui"
 )

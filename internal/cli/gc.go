@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/gc"
+	"github.com/jitonce/jitonce/internal/manage/gc"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/archive"
-	"github.com/jitonce/jitonce/internal/gc"
+	"github.com/jitonce/jitonce/internal/manage/archive"
+	"github.com/jitonce/jitonce/internal/manage/gc"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 

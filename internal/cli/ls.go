@@ -14,7 +14,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 

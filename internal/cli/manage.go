@@ -14,8 +14,8 @@ import (
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/ui"
 )

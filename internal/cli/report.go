@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/report"
+	"github.com/jitonce/jitonce/internal/manage/report"
 )
 
 func init() { commands = append(commands, newReportCommand) }

@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/private"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/node/rundir"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // AnnounceRun tells the agent that this process is about to become a program with this environment.
@@ -25,24 +25,24 @@ func AnnounceRun(values config.Values, runDir string, environment []string) erro
 
 // Attach hands the agent a socket whose other end is with an adapter in the parent process.
 // If it cannot, it answers the adapter itself.
-func Attach(socket *os.File, protocol string) {
+func Attach(socket *os.File, version string) {
 	values := config.Defaults()
 	err := values.ReadEnvironment()
-	if protocol != wire.Protocol {
+	if version != protocol.Version {
 		err = errors.New("jitonce was replaced by another version while this job ran")
 	}
 	if err == nil && values.Settings().Mode != config.Bypass {
 		var connection *os.File
-		hello := NewHello(HandOver, os.Getppid(), values, os.Getenv(private.Variable))
+		hello := NewHello(HandOver, os.Getppid(), values, os.Getenv(rundir.Variable))
 		if connection, _, err = greet(hello, int(socket.Fd())); err == nil {
 			connection.Close()
 			return
 		}
 	}
 	if err != nil {
-		_ = wire.Write(socket, wire.Frame{Verb: "warn", Fields: wire.Fields{"cause": "agent", "text": noAgent(err)}})
+		_ = protocol.Write(socket, protocol.Frame{Verb: "warn", Fields: protocol.Fields{"cause": "agent", "text": noAgent(err)}})
 	}
-	_ = wire.Write(socket, wire.Frame{Verb: "alone", Fields: values.Texts()})
+	_ = protocol.Write(socket, protocol.Frame{Verb: "alone", Fields: values.Texts()})
 }
 
 func noAgent(err error) string {
@@ -50,10 +50,10 @@ func noAgent(err error) string {
 }
 
 // greet dials until an agent has taken the hello. One that was just leaving does not.
-func greet(hello Hello, descriptors ...int) (connection *os.File, frames *wire.Reader, err error) {
+func greet(hello Hello, descriptors ...int) (connection *os.File, frames *protocol.Reader, err error) {
 	for range 3 {
 		if connection, err = dial(hello, descriptors...); err == nil {
-			frames = wire.NewReader(connection)
+			frames = protocol.NewReader(connection)
 			if _, err = frames.Next(); err == nil {
 				return connection, frames, nil
 			}

@@ -8,20 +8,20 @@ import (
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/private"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/node/rundir"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // A Client is an adapter written in Go. Without an agent it warns once, and every answer is "compile it yourself".
 type Client struct {
 	connection *os.File // nil once lost
-	frames     *wire.Reader
+	frames     *protocol.Reader
 	say        func(text string)
 }
 
 // Connect reaches the agent. Its messages for the user go to say.
 func Connect(values config.Values, say func(text string)) *Client {
-	connection, frames, err := greet(NewHello(Direct, os.Getpid(), values, os.Getenv(private.Variable)))
+	connection, frames, err := greet(NewHello(Direct, os.Getpid(), values, os.Getenv(rundir.Variable)))
 	if err != nil {
 		say(noAgent(err))
 	}
@@ -47,12 +47,12 @@ type Ticket struct {
 }
 
 // Get returns the entry, after waiting for a peer that compiles it, or else the duty to compile it.
-func (c *Client) Get(key entry.Key) *Ticket { return c.get(key, wire.Fields{}) }
+func (c *Client) Get(key entry.Key) *Ticket { return c.get(key, protocol.Fields{}) }
 
 // GetNow is Get without leases: it neither waits nor is waited for.
-func (c *Client) GetNow(key entry.Key) *Ticket { return c.get(key, wire.Fields{"hold": "0s"}) }
+func (c *Client) GetNow(key entry.Key) *Ticket { return c.get(key, protocol.Fields{"hold": "0s"}) }
 
-func (c *Client) get(key entry.Key, fields wire.Fields) *Ticket {
+func (c *Client) get(key entry.Key, fields protocol.Fields) *Ticket {
 	fields["runtime"], fields["name"] = key.Runtime, key.Name
 	fields.AddPrefixed("part:", key.Parts)
 	ticket := &Ticket{client: c}
@@ -62,49 +62,51 @@ func (c *Client) get(key entry.Key, fields wire.Fields) *Ticket {
 
 // Bypass records a compile that has no key.
 func (c *Client) Bypass(runtime, name, reason string) {
-	c.Call("bypass", wire.Fields{"runtime": runtime, "name": name, "reason": reason}, nil)
+	c.Call("bypass", protocol.Fields{"runtime": runtime, "name": name, "reason": reason}, nil)
 }
 
-func (t *Ticket) take(reply wire.Frame, body []byte) {
+func (t *Ticket) take(reply protocol.Frame, body []byte) {
 	t.id, t.Hit, t.Entry, t.Wanted = reply.Fields["ticket"], reply.Verb == "hit", body, reply.Fields["keep"] == "yes"
 }
 
-func (t *Ticket) call(verb string, fields wire.Fields, body []byte) (wire.Frame, []byte) {
+func (t *Ticket) call(verb string, fields protocol.Fields, body []byte) (protocol.Frame, []byte) {
 	fields["ticket"] = t.id
 	return t.client.Call(verb, fields, body)
 }
 
 // Loaded says that the entry is in use.
-func (t *Ticket) Loaded() { t.call("loaded", wire.Fields{}, nil) }
+func (t *Ticket) Loaded() { t.call("loaded", protocol.Fields{}, nil) }
 
 // Skip settles the ticket and records no hit.
-func (t *Ticket) Skip() { t.call("skip", wire.Fields{}, nil) }
+func (t *Ticket) Skip() { t.call("skip", protocol.Fields{}, nil) }
 
 // Reject says that the entry did not load. The ticket then holds a peer's fresh entry, or the duty to compile.
-func (t *Ticket) Reject(reason string) { t.take(t.call("reject", wire.Fields{"reason": reason}, nil)) }
+func (t *Ticket) Reject(reason string) {
+	t.take(t.call("reject", protocol.Fields{"reason": reason}, nil))
+}
 
 // Abandon says that nothing will be put.
-func (t *Ticket) Abandon(reason string) { t.call("abandon", wire.Fields{"reason": reason}, nil) }
+func (t *Ticket) Abandon(reason string) { t.call("abandon", protocol.Fields{"reason": reason}, nil) }
 
 // Put publishes the compile. Notes are named inputs that only the compile revealed.
 func (t *Ticket) Put(body []byte, notes map[string]string) {
-	if len(body) > wire.MaxBody {
+	if len(body) > protocol.MaxBody {
 		t.Abandon(entry.ErrTooLarge.Error())
 		return
 	}
-	fields := wire.Fields{}
+	fields := protocol.Fields{}
 	fields.AddPrefixed("note:", notes)
 	t.call("put", fields, body)
 }
 
 // Call sends any request and returns the reply with its body: an empty one without an agent.
-func (c *Client) Call(verb string, fields wire.Fields, body []byte) (wire.Frame, []byte) {
+func (c *Client) Call(verb string, fields protocol.Fields, body []byte) (protocol.Frame, []byte) {
 	if c.connection == nil {
-		return wire.Frame{}, nil
+		return protocol.Frame{}, nil
 	}
-	err := wire.Write(c.connection, wire.Frame{Verb: verb, Fields: fields, Size: int64(len(body)), Body: bytes.NewReader(body)})
+	err := protocol.Write(c.connection, protocol.Frame{Verb: verb, Fields: fields, Size: int64(len(body)), Body: bytes.NewReader(body)})
 	for err == nil {
-		var reply wire.Frame
+		var reply protocol.Frame
 		if reply, err = c.frames.Next(); err != nil {
 			break
 		}
@@ -124,5 +126,5 @@ func (c *Client) Call(verb string, fields wire.Fields, body []byte) (wire.Frame,
 	}
 	c.say(noAgent(err))
 	c.Close()
-	return wire.Frame{}, nil
+	return protocol.Frame{}, nil
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/private"
-	"github.com/jitonce/jitonce/internal/wire"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/rundir"
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // OnlyVariable names a file of key digests, one a line. Only those are loaded, and nothing is stored.
@@ -51,7 +51,7 @@ type Hello struct {
 // NewHello describes process pid, which has this process's environment and belongs to the run at runDir, if any.
 func NewHello(role Role, pid int, values config.Values, runDir string) Hello {
 	scratch := host.FindScratch(values["local"].Text)
-	runDir = private.OnThisNode(cmp.Or(runDir, private.NewRun(scratch.Path)), scratch.Path)
+	runDir = rundir.OnThisNode(cmp.Or(runDir, rundir.NewRun(scratch.Path)), scratch.Path)
 	return Hello{
 		Role: role, PID: pid, Labels: currentLabels(runDir), RunDir: runDir,
 		Only: os.Getenv(OnlyVariable), Warning: scratch.Warning, Settings: values.Texts(), scratch: scratch.Path,
@@ -90,19 +90,19 @@ func (h *Hello) texts() map[string]*string {
 	}
 }
 
-func (h *Hello) frame() wire.Frame {
-	fields := wire.Fields{"pid": strconv.Itoa(h.PID)}
+func (h *Hello) frame() protocol.Frame {
+	fields := protocol.Fields{"pid": strconv.Itoa(h.PID)}
 	for name, text := range h.texts() {
 		fields[name] = *text
 	}
 	fields.AddPrefixed(settingPrefix, h.Settings)
-	return wire.Frame{Verb: "hello", Fields: fields}
+	return protocol.Frame{Verb: "hello", Fields: fields}
 }
 
 // ParseHello reads a connection's first frame.
-func ParseHello(frame wire.Frame) (hello Hello, err error) {
+func ParseHello(frame protocol.Frame) (hello Hello, err error) {
 	if frame.Verb != "hello" {
-		return hello, wire.ErrMalformed
+		return hello, protocol.ErrMalformed
 	}
 	for name, text := range hello.texts() {
 		*text = frame.Fields[name]

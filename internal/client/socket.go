@@ -10,7 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 // patience bounds each wait for an agent, which on a crowded node can be slow to get a core.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 // witnessed starts a process that waits, with a witness that has no pidfd if the kernel is to look old.

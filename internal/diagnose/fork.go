@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 const (

@@ -3,7 +3,7 @@ package diagnose
 import (
 	"testing"
 
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 func TestFirstReturn(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/jitonce/jitonce/internal/diagnose/pystack"
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 // Kind is a deadlock that can be recognised.

@@ -3,7 +3,7 @@ package diagnose
 import (
 	"slices"
 
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 const (

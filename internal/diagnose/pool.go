@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/jitonce/jitonce/internal/diagnose/pystack"
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 // poolThreads counts a pool's three helper threads and the one that uses it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 const servedInfix = ".served."

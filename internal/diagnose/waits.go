@@ -7,7 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 const (

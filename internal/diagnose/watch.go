@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 const (

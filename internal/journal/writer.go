@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
 )
 

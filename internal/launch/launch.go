@@ -11,8 +11,8 @@ import (
 
 	"github.com/jitonce/jitonce/internal/assets"
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 	"github.com/jitonce/jitonce/internal/runtimes"
 )
 
@@ -59,10 +59,10 @@ func Prepare(values config.Values, command []string) (*Plan, error) {
 	setup := &runtimes.Setup{Settings: settings, Command: command, Env: plan.Env, Scratch: scratch}
 	setup.Scratch = cmp.Or(scratch, config.CacheHome(), os.TempDir())
 	setup.Binary, _ = os.Executable()
-	setup.RunDir = private.NewRun(setup.Scratch)
+	setup.RunDir = rundir.NewRun(setup.Scratch)
 	plan.RunDir = setup.RunDir
 	plan.Env.Set(BinaryVariable, setup.Binary)
-	plan.Env.Set(private.Variable, setup.RunDir)
+	plan.Env.Set(rundir.Variable, setup.RunDir)
 
 	var imports []string
 	for _, runtime := range all {

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
 func init() {
@@ -21,10 +21,10 @@ func init() {
 // It is empty if the program has chosen that path itself.
 func CUDADirectory(inherited string, pid int) string {
 	parent := filepath.Dir(inherited)
-	if filepath.Base(parent) != "cuda" || !private.IsLasting(parent) {
+	if filepath.Base(parent) != "cuda" || !rundir.IsLasting(parent) {
 		return ""
 	}
-	slot, err := private.NarrowSlot(inherited, pid)
+	slot, err := rundir.NarrowSlot(inherited, pid)
 	if err != nil {
 		return ""
 	}
@@ -38,7 +38,7 @@ func prepareCUDA(s *Setup) error {
 		s.Env.Set("CUDA_CACHE_DISABLE", "1")
 	} else if len(s.Command) == 0 { // a shell's programs come and go unseen, so no slot could be given back
 		directory = filepath.Join(s.Lasting("cuda"), "env")
-	} else if slot, err := private.ClaimSlot(s.Lasting("cuda"), s.RunDir); err == nil {
+	} else if slot, err := rundir.ClaimSlot(s.Lasting("cuda"), s.RunDir); err == nil {
 		directory = slot
 	}
 	s.Env.Set("CUDA_CACHE_PATH", directory)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
 // A Treatment is what a runtime gets from jitonce.
@@ -63,7 +63,7 @@ type Setup struct {
 func (s *Setup) Private(name string) string { return filepath.Join(s.RunDir, name) }
 
 // Lasting names a directory on the node that later runs of this CPU flavour get too. Nothing creates it.
-func (s *Setup) Lasting(name string) string { return private.Lasting(s.Scratch, name) }
+func (s *Setup) Lasting(name string) string { return rundir.Lasting(s.Scratch, name) }
 
 var registered = map[string]Runtime{}
 

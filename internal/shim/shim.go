@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/assets"
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 //go:embed c/*.c c/*.h

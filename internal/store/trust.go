@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 // checkFolders refuses a store whose top directories a stranger could write. Entries are code.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/host"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 // Level says whether a finding needs action.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/inventory"
-	"github.com/jitonce/jitonce/internal/inventory/sample"
 	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
 )
 
 const size = 100_000

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/host"
 	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 func event(kind journal.Kind, name string, at, waited, seconds float64) journal.Event {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/inventory"
 	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
 )
 
 const (

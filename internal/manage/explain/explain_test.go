@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/inventory"
-	"github.com/jitonce/jitonce/internal/inventory/sample"
 	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
 )
 
 func key(pairs ...string) entry.Key { return sample.Key("m.f", pairs...) }

@@ -1,4 +1,4 @@
-package private
+package rundir
 
 import (
 	"errors"
@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 const maxSlots = 4096

@@ -1,5 +1,5 @@
-// Package private manages the node-local directories in which runtimes work: one for each run, and lasting ones.
-package private
+// Package rundir manages the node-local directories in which runtimes work: one for each run, and lasting ones.
+package rundir
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/proc"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
 // Variable names a run's directory. Its last element is the run's id.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/jitonce/jitonce/internal/inventory"
-	"github.com/jitonce/jitonce/internal/inventory/sample"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
 	"github.com/jitonce/jitonce/internal/store"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/inventory"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
 )
 

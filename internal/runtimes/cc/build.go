@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/private"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
 // A build is one real compile. It writes to a directory of its own, so that what it stores is surely its own work,
@@ -31,12 +31,12 @@ func (b *build) makeScratch() (release func(), err error) {
 	if node.Path == "" {
 		return nil, errors.New(node.Warning)
 	}
-	b.scratch = private.NewRun(node.Path)
-	held, err := private.Hold(b.scratch)
+	b.scratch = rundir.NewRun(node.Path)
+	held, err := rundir.Hold(b.scratch)
 	return func() {
 		_ = os.RemoveAll(b.scratch)
 		held.Close()
-		private.Sweep(b.scratch)
+		rundir.Sweep(b.scratch)
 	}, err
 }
 

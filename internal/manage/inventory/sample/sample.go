@@ -14,9 +14,9 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/history"
-	"github.com/jitonce/jitonce/internal/host"
-	"github.com/jitonce/jitonce/internal/inventory"
 	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
 )
 

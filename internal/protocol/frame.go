@@ -1,5 +1,5 @@
-// Package wire reads and writes the frames that adapters and the agent exchange. See docs/protocol.md.
-package wire
+// Package protocol reads and writes the frames that adapters and the agent exchange. See docs/protocol.md.
+package protocol
 
 import (
 	"bufio"
@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Protocol changes whenever either side could misread the other.
-const Protocol = "1"
+// Version changes whenever either side could misread the other.
+const Version = "1"
 
 // Limits on a frame. The body is streamed, never held.
 const (
