@@ -4,20 +4,21 @@ import (
 	"strconv"
 
 	"github.com/jitonce/jitonce/internal/cache"
-	"github.com/jitonce/jitonce/internal/diagnose"
+	"github.com/jitonce/jitonce/internal/diagnose/bisect"
+	"github.com/jitonce/jitonce/internal/diagnose/crash"
 )
 
 // loading is the entry that a session's program is loading, and the witness of what becomes of the program.
 type loading struct {
 	ticket  *cache.Ticket
-	witness *diagnose.Witness
+	witness *crash.ExitWatcher
 }
 
 // noteLoading runs before each reply, since the program may not survive a hit.
 func (s *session) noteLoading() {
 	ticket := s.innermostHit()
 	if ticket != nil && s.loading.witness == nil {
-		s.loading.witness = diagnose.NewWitness(s.program.PID)
+		s.loading.witness = crash.NewExitWatcher(s.program.PID)
 	}
 	if s.loading.witness != nil {
 		s.loading.witness.Loading(ticket != nil)
@@ -30,7 +31,7 @@ func (s *session) noteLoading() {
 // noteServed makes a hit a suspect for the bisection that runs this program, if one does.
 func (s *session) noteServed(ticket *cache.Ticket) {
 	if s.program.onlyFile != "" {
-		diagnose.RecordServed(s.program.onlyFile, diagnose.Served{
+		bisect.RecordServed(s.program.onlyFile, bisect.Served{
 			Entry: ticket.Entry.String(), Runtime: ticket.Key.Runtime, Name: ticket.Key.Name, Store: s.program.Settings.Store,
 		})
 	}

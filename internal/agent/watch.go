@@ -3,11 +3,11 @@ package agent
 import (
 	"strconv"
 
-	"github.com/jitonce/jitonce/internal/diagnose"
+	"github.com/jitonce/jitonce/internal/diagnose/hang"
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-var hangs diagnose.Watcher
+var hangs hang.Watcher
 
 func init() { verbs["worker-died"] = (*session).workerDied }
 
@@ -20,7 +20,7 @@ func (a *Agent) watch(p *program) {
 // watchForHangs may be called again for the same program.
 func watchForHangs(p *program) {
 	if p.process.Runs() {
-		hangs.Watch(diagnose.Program{
+		hangs.Watch(hang.Program{
 			ID: p.process, Run: p.runDir, HangAfter: p.Settings.HangAfter,
 			Kill: p.Settings.OnHang == "kill", Ignore: p.Settings.OnHang == "ignore",
 		})
@@ -28,7 +28,7 @@ func watchForHangs(p *program) {
 }
 
 func (s *session) workerDied(frame protocol.Frame) (protocol.Frame, error) {
-	var death diagnose.Death
+	var death hang.Death
 	death.PID, _ = strconv.Atoi(frame.Fields["pid"])
 	death.ExitCode, _ = strconv.Atoi(frame.Fields["exitcode"])
 	watchForHangs(s.program)

@@ -14,13 +14,11 @@ import (
 
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/diagnose"
+	"github.com/jitonce/jitonce/internal/diagnose/bisect"
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/ui"
 )
-
-func init() { commands = append(commands, newBisectCommand) }
 
 func newBisectCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -32,14 +30,14 @@ sets its entry aside. The runs store nothing, read no stdin, and write their out
 		Example: `  jitonce bisect -- python job.py
   jitonce bisect -- timeout 60 srun python hangs.py`,
 		DisableFlagsInUseLine: true,
-		RunE:                  bisect,
+		RunE:                  runBisect,
 	}
 	command.Flags().SetInterspersed(false)
 	addSettingFlags(command)
 	return command
 }
 
-func bisect(command *cobra.Command, program []string) error {
+func runBisect(command *cobra.Command, program []string) error {
 	if len(program) == 0 {
 		return badUsage(errors.New("name the command that fails, as in `jitonce bisect -- python job.py`"))
 	}
@@ -61,26 +59,26 @@ func bisect(command *cobra.Command, program []string) error {
 		return err
 	}
 	defer trial.close()
-	outcome, guilty, err := diagnose.Bisect(trial)
+	outcome, guilty, err := bisect.Search(trial)
 	if err != nil {
 		return err
 	}
 	out := command.OutOrStdout()
 	switch outcome {
-	case diagnose.NotReproduced:
+	case bisect.NotReproduced:
 		fmt.Fprintf(out, "the command did not fail in %d runs: its failure is intermittent, or a bad entry has already been set aside\n", trial.runs)
-	case diagnose.NotTheCache:
+	case bisect.NotTheCache:
 		fmt.Fprintln(out, "the cache is not the cause: the command also fails when it loads no stored entry")
-	case diagnose.Intermittent:
+	case bisect.Intermittent:
 		fmt.Fprintln(out, "the failure is intermittent: the same entries gave different results, so none is to blame")
-	case diagnose.Guilty:
+	case bisect.Guilty:
 		fmt.Fprintln(out, "the cache is the cause: the command passes without what follows")
 		return convict(out, settings, guilty)
 	}
 	return nil
 }
 
-func convict(out io.Writer, settings config.Settings, guilty []diagnose.Served) error {
+func convict(out io.Writer, settings config.Settings, guilty []bisect.Served) error {
 	kernels := cache.New(host.FindScratch(settings.Local).Path, cache.DefaultTiming())
 	defer kernels.FlushJournals(5 * time.Second)
 	for _, served := range guilty {

@@ -15,7 +15,7 @@ import (
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/diagnose"
+	"github.com/jitonce/jitonce/internal/diagnose/bisect"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
@@ -45,18 +45,18 @@ func newTrial(ctx context.Context, values config.Values, program []string) (*tri
 
 func (t *trial) close() { _ = os.RemoveAll(t.dir) }
 
-// WithAll implements diagnose.Trial.
-func (t *trial) WithAll() (bool, []diagnose.Served, error) {
+// WithAll implements bisect.Trial.
+func (t *trial) WithAll() (bool, []bisect.Served, error) {
 	failed, err := t.run("all stored entries", []string{cache.AnyKey.String()})
 	if err != nil {
 		return false, nil, err
 	}
-	served, err := diagnose.ReadServed(t.list())
+	served, err := bisect.ReadServed(t.list())
 	return failed, served, err
 }
 
-// With implements diagnose.Trial.
-func (t *trial) With(entries []diagnose.Served) (bool, error) {
+// With implements bisect.Trial.
+func (t *trial) With(entries []bisect.Served) (bool, error) {
 	keys := make([]string, len(entries))
 	for i, served := range entries {
 		keys[i], _, _ = strings.Cut(served.Entry, ".")

@@ -13,8 +13,6 @@ import (
 	"github.com/jitonce/jitonce/internal/runtimes/cc"
 )
 
-func init() { commands = append(commands, newCCCommand) }
-
 func newCCCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cc [flags] COMPILER ARGS...",

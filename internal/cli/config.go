@@ -9,8 +9,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newConfigCommand) }
-
 func newConfigCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{

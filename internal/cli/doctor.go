@@ -9,8 +9,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
 // A checkup is what one form of `doctor` found. Its exported fields are its JSON.
 type checkup interface {
 	write(out io.Writer)

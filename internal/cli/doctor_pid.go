@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/diagnose"
+	"github.com/jitonce/jitonce/internal/diagnose/hang"
 	"github.com/jitonce/jitonce/internal/node/proc"
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -18,9 +18,9 @@ import (
 const longestLook = 2 * time.Second
 
 type processCheckup struct {
-	Processes  int               `json:"processes"`
-	Hangs      []diagnose.Report `json:"hangs"`
-	Unreadable []int             `json:"unreadable"`
+	Processes  int           `json:"processes"`
+	Hangs      []hang.Report `json:"hangs"`
+	Unreadable []int         `json:"unreadable"`
 }
 
 func checkProcess(command *cobra.Command, pid int) (checkup, error) {
@@ -34,17 +34,17 @@ func checkProcess(command *cobra.Command, pid int) (checkup, error) {
 	}
 	tree := root.Tree()
 	anyPool := func(proc.ID) bool { return true } // no hook tells us of deaths
-	hangs, unreadable := diagnose.Look(tree, anyPool)
-	found := &processCheckup{Processes: len(tree), Hangs: []diagnose.Report{}, Unreadable: []int{}}
+	hangs, unreadable := hang.Look(tree, anyPool)
+	found := &processCheckup{Processes: len(tree), Hangs: []hang.Report{}, Unreadable: []int{}}
 	for _, stat := range unreadable {
 		found.Unreadable = append(found.Unreadable, stat.PID)
 	}
 	if len(hangs) > 0 {
 		time.Sleep(min(values.Settings().HangAfter, longestLook))
-		later, _ := diagnose.Look(root.Tree(), anyPool)
-		for _, hang := range later {
-			if slices.ContainsFunc(hangs, hang.SameAs) {
-				found.Hangs = append(found.Hangs, hang.Report())
+		later, _ := hang.Look(root.Tree(), anyPool)
+		for _, again := range later {
+			if slices.ContainsFunc(hangs, again.SameAs) {
+				found.Hangs = append(found.Hangs, again.Report())
 			}
 		}
 	}
@@ -54,8 +54,8 @@ func checkProcess(command *cobra.Command, pid int) (checkup, error) {
 func (c *processCheckup) healthy() bool { return len(c.Hangs) == 0 && len(c.Unreadable) == 0 }
 
 func (c *processCheckup) write(out io.Writer) {
-	for _, hang := range c.Hangs {
-		fmt.Fprintln(out, strings.Join(hang.Lines(), "\n"))
+	for _, report := range c.Hangs {
+		fmt.Fprintln(out, strings.Join(report.Lines(), "\n"))
 	}
 	for _, pid := range c.Unreadable {
 		ui.Say(fmt.Sprintf("no right to read pid %d: it is another user's, or kernel.yama.ptrace_scope is set; try with sudo", pid))

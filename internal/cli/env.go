@@ -11,8 +11,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newEnvCommand) }
-
 func newEnvCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{

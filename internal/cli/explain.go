@@ -13,8 +13,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newExplainCommand) }
-
 func newExplainCommand() *cobra.Command {
 	var which jobFlags
 	command := &cobra.Command{

@@ -14,8 +14,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newExportCommand) }
-
 func newExportCommand() *cobra.Command {
 	var filter filterFlags
 	command := &cobra.Command{

@@ -10,8 +10,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newGCCommand) }
-
 func newGCCommand() *cobra.Command {
 	var maxAge ageFlag
 	var dryRun bool

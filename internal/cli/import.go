@@ -13,8 +13,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newImportCommand) }
-
 func newImportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import [flags] FILE",

@@ -18,8 +18,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newLsCommand) }
-
 func newLsCommand() *cobra.Command {
 	var filter filterFlags
 	command := &cobra.Command{

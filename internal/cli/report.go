@@ -9,8 +9,6 @@ import (
 	"github.com/jitonce/jitonce/internal/manage/report"
 )
 
-func init() { commands = append(commands, newReportCommand) }
-
 func newReportCommand() *cobra.Command {
 	var which jobFlags
 	var path string

@@ -10,8 +10,6 @@ import (
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 )
 
-func init() { commands = append(commands, newRmCommand) }
-
 func newRmCommand() *cobra.Command {
 	var filter filterFlags
 	var all, dryRun bool

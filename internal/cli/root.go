@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/launch"
 	"github.com/jitonce/jitonce/internal/ui"
 	"github.com/jitonce/jitonce/internal/version"
 )
@@ -23,9 +22,6 @@ const (
 	statusNotFound  = 127
 )
 
-// commands holds the constructor of every command. Each command's file adds to it in init.
-var commands []func() *cobra.Command
-
 // An exit ends the program with a status, after printing its error if it has one.
 type exit struct {
 	status int
@@ -37,21 +33,7 @@ func (e exit) Error() string { return fmt.Sprint(e.err) }
 func badUsage(err error) error { return exit{statusUsage, err} }
 
 // Root returns the whole tree of commands.
-func Root() *cobra.Command { return rootOf(commands...) }
-
-// rootFor leaves out the other commands where start-up counts: in every rank, and at every compile.
-func rootFor(arguments []string) *cobra.Command {
-	switch {
-	case len(arguments) > 0 && arguments[0] == "run":
-		launch.GetAhead()
-		return rootOf(newRunCommand)
-	case len(arguments) > 0 && arguments[0] == "cc":
-		return rootOf(newCCCommand)
-	}
-	return Root()
-}
-
-func rootOf(commands ...func() *cobra.Command) *cobra.Command {
+func Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "jitonce",
 		Short: "Compile each JIT kernel once for the whole cluster",
@@ -65,9 +47,12 @@ across processes, nodes and jobs, and never load a damaged or mismatched one.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
-	}
+	root.AddCommand(
+		newRunCommand(), newEnvCommand(), newCCCommand(),
+		newStatsCommand(), newExplainCommand(), newReportCommand(),
+		newLsCommand(), newRmCommand(), newGCCommand(), newVerifyCommand(), newExportCommand(), newImportCommand(),
+		newDoctorCommand(), newBisectCommand(), newConfigCommand(), newVersionCommand(),
+	)
 	return root
 }
 
@@ -76,7 +61,7 @@ func Main(arguments []string) int {
 	if status, handled := runInternal(arguments); handled {
 		return status
 	}
-	root := rootFor(arguments)
+	root := Root()
 	root.SetArgs(arguments)
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }

@@ -13,8 +13,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newRunCommand) }
-
 func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND...",

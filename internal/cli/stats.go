@@ -14,8 +14,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newStatsCommand) }
-
 func newStatsCommand() *cobra.Command {
 	var which jobFlags
 	var since ageFlag

@@ -11,8 +11,6 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-func init() { commands = append(commands, newVerifyCommand) }
-
 func newVerifyCommand() *cobra.Command {
 	var fix bool
 	command := &cobra.Command{

@@ -8,8 +8,6 @@ import (
 	"github.com/jitonce/jitonce/internal/version"
 )
 
-func init() { commands = append(commands, newVersionCommand) }
-
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

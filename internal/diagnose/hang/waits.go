@@ -1,4 +1,4 @@
-package diagnose
+package hang
 
 import (
 	"fmt"

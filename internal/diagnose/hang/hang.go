@@ -1,6 +1,9 @@
-// Package diagnose explains crashes and hangs: it recognises deadlocks, tells a crash from a kill,
-// and finds the stored entry that makes a command fail.
-package diagnose
+// Package hang recognises three deadlocks that JIT runtimes are known to cause, and explains them.
+//
+// Look examines processes once, by reading /proc; it never stops or traces them. Each deadlock is a rule in a file
+// of its own: fork.go, openmp.go and pool.go. One look cannot tell a deadlock from a wait that is about to end, so
+// callers look again later and compare with SameAs. Watcher does that for the agent.
+package hang
 
 import (
 	"errors"
@@ -10,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jitonce/jitonce/internal/diagnose/pystack"
+	"github.com/jitonce/jitonce/internal/diagnose/hang/pystack"
 	"github.com/jitonce/jitonce/internal/node/proc"
 )
 

@@ -1,4 +1,5 @@
-package diagnose
+// Package crash tells whether a process that ended while it loaded an entry crashed, or was killed from outside.
+package crash
 
 import (
 	"fmt"
@@ -18,11 +19,11 @@ const (
 	slowInterval   = 20 * time.Millisecond
 )
 
-// Witness learns how a process that is not our child ends.
+// ExitWatcher learns how a process that is not our child ends.
 //
 // From Linux 6.15 a pidfd keeps the status. Older kernels show it only until the parent reaps the process,
 // which can be before we see its connection close, so there the witness keeps looking during a load.
-type Witness struct {
+type ExitWatcher struct {
 	id    proc.ID
 	pidfd int // negative where it would not keep the status
 
@@ -33,10 +34,10 @@ type Witness struct {
 	glancing bool
 }
 
-// NewWitness must be called while the process lives.
-func NewWitness(pid int) *Witness {
+// NewExitWatcher must be called while the process lives.
+func NewExitWatcher(pid int) *ExitWatcher {
 	stat, _ := proc.Find(pid)
-	w := &Witness{id: stat.ID, pidfd: -1}
+	w := &ExitWatcher{id: stat.ID, pidfd: -1}
 	if pidfdKeepsStatus() {
 		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
 			w.pidfd = fd
@@ -46,7 +47,7 @@ func NewWitness(pid int) *Witness {
 }
 
 // Close releases the witness.
-func (w *Witness) Close() {
+func (w *ExitWatcher) Close() {
 	w.Loading(false)
 	if w.pidfd >= 0 {
 		_ = unix.Close(w.pidfd)
@@ -54,7 +55,7 @@ func (w *Witness) Close() {
 }
 
 // Loading says whether the process is loading an entry, which is when its end matters.
-func (w *Witness) Loading(loading bool) {
+func (w *ExitWatcher) Loading(loading bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.since = (time.Time{}); loading && w.pidfd < 0 {
@@ -68,7 +69,7 @@ func (w *Witness) Loading(loading bool) {
 
 // Crash says how the process crashed, given that its connection has just closed. It returns false if the
 // process lives on, ended by choice, or was killed from outside.
-func (w *Witness) Crash() (string, bool) {
+func (w *ExitWatcher) Crash() (string, bool) {
 	if w.id.PID == 0 { // it is in another pid namespace
 		return "", false
 	}
@@ -103,7 +104,7 @@ func describeCrash(status unix.WaitStatus) (string, bool) {
 	return "", false
 }
 
-func (w *Witness) keepGlancing() {
+func (w *ExitWatcher) keepGlancing() {
 	for interval := glanceInterval; ; {
 		time.Sleep(interval)
 		w.mutex.Lock()
@@ -121,7 +122,7 @@ func (w *Witness) keepGlancing() {
 }
 
 // glance notes the status of a process that is dying, and reports whether it is alive.
-func (w *Witness) glance() bool {
+func (w *ExitWatcher) glance() bool {
 	stat, err := w.id.Stat()
 	if err == nil && stat.Exiting() {
 		w.mutex.Lock()

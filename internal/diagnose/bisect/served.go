@@ -1,4 +1,4 @@
-package diagnose
+package bisect
 
 import (
 	"encoding/json"

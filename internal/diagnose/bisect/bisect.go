@@ -1,4 +1,5 @@
-package diagnose
+// Package bisect finds the stored entries that make a command fail, by running it with fewer and fewer of them.
+package bisect
 
 import "slices"
 
@@ -27,11 +28,11 @@ type Trial[E comparable] interface {
 	With(entries []E) (failed bool, err error)
 }
 
-// Bisect finds the entries that make a command fail. It takes 5 runs more than log2 of the entries served.
+// Search finds the entries that make a command fail. It takes 5 runs more than log2 of the entries served.
 //
 // It searches for the shortest failing prefix of the order in which entries were served, and not among
 // arbitrary halves, because an entry's key can depend on the entries loaded before it.
-func Bisect[E comparable](trial Trial[E]) (outcome Outcome, guilty []E, err error) {
+func Search[E comparable](trial Trial[E]) (outcome Outcome, guilty []E, err error) {
 	b := bisection[E]{trial: trial}
 	outcome = b.search()
 	if outcome != Guilty || b.err != nil {

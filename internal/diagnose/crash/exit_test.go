@@ -1,4 +1,4 @@
-package diagnose
+package crash
 
 import (
 	"os/exec"
@@ -10,7 +10,7 @@ import (
 )
 
 // witnessed starts a process that waits, with a witness that has no pidfd if the kernel is to look old.
-func witnessed(t *testing.T, oldKernel bool) (*exec.Cmd, *Witness) {
+func witnessed(t *testing.T, oldKernel bool) (*exec.Cmd, *ExitWatcher) {
 	t.Helper()
 	command := exec.Command("sleep", "600")
 	command.Dir = t.TempDir() // for core files
@@ -18,9 +18,9 @@ func witnessed(t *testing.T, oldKernel bool) (*exec.Cmd, *Witness) {
 		t.Fatal(err)
 	}
 	stat, _ := proc.Find(command.Process.Pid)
-	witness := &Witness{id: stat.ID, pidfd: -1}
+	witness := &ExitWatcher{id: stat.ID, pidfd: -1}
 	if !oldKernel {
-		witness = NewWitness(stat.PID)
+		witness = NewExitWatcher(stat.PID)
 	}
 	t.Cleanup(func() { _ = command.Process.Kill(); _ = command.Wait(); witness.Close() })
 	return command, witness

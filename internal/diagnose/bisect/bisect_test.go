@@ -1,4 +1,4 @@
-package diagnose
+package bisect
 
 import (
 	"errors"
@@ -30,7 +30,7 @@ func (f *fakeTrial) With(entries []int) (bool, error) {
 func TestBisectFindsAnyOneOfAHundredInTwelveRuns(t *testing.T) {
 	for bad := range 100 {
 		trial := &fakeTrial{count: 100, fails: func(entries []int, _ int) bool { return slices.Contains(entries, bad) }}
-		outcome, guilty, err := Bisect(trial)
+		outcome, guilty, err := Search(trial)
 		if outcome != Guilty || !slices.Equal(guilty, []int{bad}) || err != nil || trial.runs > 12 {
 			t.Errorf("entry %d: got %v %v %v in %d runs", bad, outcome, guilty, err, trial.runs)
 		}
@@ -53,7 +53,7 @@ func TestBisectOutcomes(t *testing.T) {
 		"either":       {func(e []int, _ int) bool { return has(e, 3) || has(e, 15) }, Guilty, []int{3, 15}},
 		"both":         {func(e []int, _ int) bool { return has(e, 3) && has(e, 15) }, Guilty, []int{15}},
 	} {
-		outcome, guilty, err := Bisect(&fakeTrial{count: 20, fails: c.fails})
+		outcome, guilty, err := Search(&fakeTrial{count: 20, fails: c.fails})
 		if outcome != c.outcome || !slices.Equal(guilty, c.guilty) || err != nil {
 			t.Errorf("%s: got %v %v %v", name, outcome, guilty, err)
 		}
@@ -62,7 +62,7 @@ func TestBisectOutcomes(t *testing.T) {
 
 func TestBisectStopsAtAnError(t *testing.T) {
 	trial := &fakeTrial{count: 20, fails: func([]int, int) bool { return true }, err: errors.New("interrupted")}
-	if _, guilty, err := Bisect(trial); err == nil || guilty != nil || trial.runs != 1 {
+	if _, guilty, err := Search(trial); err == nil || guilty != nil || trial.runs != 1 {
 		t.Errorf("got %v %v in %d runs", guilty, err, trial.runs)
 	}
 }

@@ -1,4 +1,4 @@
-package diagnose
+package hang
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jitonce/jitonce/internal/diagnose/pystack"
+	"github.com/jitonce/jitonce/internal/diagnose/hang/pystack"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/ui"
 )

@@ -1,10 +1,10 @@
-package diagnose
+package hang
 
 import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jitonce/jitonce/internal/diagnose/pystack"
+	"github.com/jitonce/jitonce/internal/diagnose/hang/pystack"
 	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
