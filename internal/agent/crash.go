@@ -45,7 +45,7 @@ func (s *session) innermostHit() *cache.Ticket {
 		latest = max(latest, number)
 	}
 	if ticket := s.tickets[strconv.Itoa(latest)]; ticket != nil && ticket.Entry != nil {
-		return ticket
+		return ticket.Ticket
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ type session struct {
 	client  *cache.Client
 	ctx     context.Context // ends when the adapter has gone
 
-	tickets    map[string]*cache.Ticket
+	tickets    map[string]*ticket
 	lastTicket int
 	loading    loading
 	pocl       *poclCompile
@@ -46,7 +46,7 @@ type session struct {
 func (a *Agent) serve(p *program, connection *net.UnixConn, frames *protocol.Reader, warning string) {
 	ctx, gone := context.WithCancel(context.Background())
 	defer gone()
-	s := &session{agent: a, program: p, ctx: ctx, tickets: map[string]*cache.Ticket{}, connection: connection}
+	s := &session{agent: a, program: p, ctx: ctx, tickets: map[string]*ticket{}, connection: connection}
 	if a.upkeep.sessions.Add(1) == crowd {
 		runtime.GOMAXPROCS(2)
 	}

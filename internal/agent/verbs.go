@@ -19,15 +19,29 @@ func init() {
 	verbs["bypass"] = (*session).bypass
 	verbs["directory"] = (*session).directory
 	verbs["flush"] = (*session).flush
-	verbs["loaded"] = settling(func(t *cache.Ticket, _ protocol.Frame) error { t.Loaded(); return nil })
-	verbs["skip"] = settling(func(t *cache.Ticket, _ protocol.Frame) error { t.Skip(); return nil })
-	verbs["abandon"] = settling(func(t *cache.Ticket, f protocol.Frame) error { t.Abandon(f.Fields["reason"]); return nil })
-	verbs["put"] = settling(func(t *cache.Ticket, f protocol.Frame) error {
-		return t.Put(f.Body, f.Size, f.Fields.Prefixed("note:"))
-	})
+	verbs["loaded"] = settling(func(t *ticket, _ protocol.Frame) error { t.Loaded(); return nil })
+	verbs["skip"] = settling(func(t *ticket, _ protocol.Frame) error { t.Skip(); return nil })
+	verbs["abandon"] = settling(func(t *ticket, f protocol.Frame) error { t.Abandon(f.Fields["reason"]); return nil })
+	verbs["put"] = settling(put)
 }
 
 var errNoTicket = errors.New("no such ticket")
+
+// A ticket is an open request of a session.
+type ticket struct {
+	*cache.Ticket
+	// check is the adapter's own digest of its key. A signal handler or a finaliser can enter an adapter in
+	// mid-request, so both sides compare it to be sure that an entry is for the key that they have in mind.
+	check string
+}
+
+func put(t *ticket, frame protocol.Frame) error {
+	if frame.Fields["check"] != t.check {
+		t.Abandon("the adapter sent an entry for another key")
+		return nil
+	}
+	return t.Put(frame.Body, frame.Size, frame.Fields.Prefixed("note:"))
+}
 
 func (s *session) get(frame protocol.Frame) (protocol.Frame, error) {
 	fields := frame.Fields
@@ -41,7 +55,7 @@ func (s *session) get(frame protocol.Frame) (protocol.Frame, error) {
 	}
 	s.lastTicket++
 	id := strconv.Itoa(s.lastTicket)
-	s.tickets[id] = s.client.Get(s.ctx, request)
+	s.tickets[id] = &ticket{s.client.Get(s.ctx, request), fields["check"]}
 	return s.offer(id), nil
 }
 
@@ -55,7 +69,7 @@ func (s *session) reject(frame protocol.Frame) (protocol.Frame, error) {
 }
 
 func (s *session) offer(id string) protocol.Frame {
-	ticket, fields := s.tickets[id], protocol.Fields{"ticket": id}
+	ticket, fields := s.tickets[id], protocol.Fields{"ticket": id, "check": s.tickets[id].check}
 	if e := ticket.Entry; e != nil {
 		if !s.program.Settings.Log { // or its settling prints a line, which the adapter must wait for
 			fields["may-be-quiet"] = "yes"
@@ -68,7 +82,7 @@ func (s *session) offer(id string) protocol.Frame {
 	return protocol.Frame{Verb: "compile", Fields: fields}
 }
 
-func settling(settle func(*cache.Ticket, protocol.Frame) error) handler {
+func settling(settle func(*ticket, protocol.Frame) error) handler {
 	return func(s *session, frame protocol.Frame) (protocol.Frame, error) {
 		id := frame.Fields["ticket"]
 		ticket := s.tickets[id]

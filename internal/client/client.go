@@ -44,6 +44,7 @@ type Ticket struct {
 
 	client *Client
 	id     string
+	check  string // the digest of the key, which the agent must repeat in its replies
 }
 
 // Get returns the entry, after waiting for a peer that compiles it, or else the duty to compile it.
@@ -55,7 +56,8 @@ func (c *Client) GetNow(key entry.Key) *Ticket { return c.get(key, protocol.Fiel
 func (c *Client) get(key entry.Key, fields protocol.Fields) *Ticket {
 	fields["runtime"], fields["name"] = key.Runtime, key.Name
 	fields.AddPrefixed("part:", key.Parts)
-	ticket := &Ticket{client: c}
+	ticket := &Ticket{client: c, check: key.Digest().String()}
+	fields["check"] = ticket.check
 	ticket.take(c.Call("get", fields, nil))
 	return ticket
 }
@@ -66,6 +68,10 @@ func (c *Client) Bypass(runtime, name, reason string) {
 }
 
 func (t *Ticket) take(reply protocol.Frame, body []byte) {
+	if reply.Verb != "" && reply.Fields["check"] != t.check {
+		t.client.giveUp(errors.New("the agent answered another request"))
+		reply, body = protocol.Frame{}, nil
+	}
 	t.id, t.Hit, t.Entry, t.Wanted = reply.Fields["ticket"], reply.Verb == "hit", body, reply.Fields["keep"] == "yes"
 }
 
@@ -94,7 +100,7 @@ func (t *Ticket) Put(body []byte, notes map[string]string) {
 		t.Abandon(entry.ErrTooLarge.Error())
 		return
 	}
-	fields := protocol.Fields{}
+	fields := protocol.Fields{"check": t.check}
 	fields.AddPrefixed("note:", notes)
 	t.call("put", fields, body)
 }
@@ -124,7 +130,11 @@ func (c *Client) Call(verb string, fields protocol.Fields, body []byte) (protoco
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the agent hung up")
 	}
+	c.giveUp(err)
+	return protocol.Frame{}, nil
+}
+
+func (c *Client) giveUp(err error) {
 	c.say(noAgent(err))
 	c.Close()
-	return protocol.Frame{}, nil
 }
