@@ -16,6 +16,7 @@ FETCH = [sys.executable, WORKLOADS / "cluster/fetch.py"]
 
 # Settings of the machine that runs the tests must not reach the programs under test.
 _FOREIGN = ("JITONCE_", "NUMBA_", "POCL_", "SLURM_", "PYTHONPATH", "XDG_", "PYTEST_")
+_JOURNAL_READERS = ("stats", "explain", "report")
 
 
 class Process:
@@ -87,6 +88,8 @@ class Cluster:
 
     def jitonce(self, *arguments, **options):
         """Run another subcommand, such as `stats`."""
+        if arguments[0] in _JOURNAL_READERS or {"--last", "--job"} & set(arguments):
+            self.wait_for_journals()
         return self.run_plain(self.binary, *arguments, **options)
 
     def together(self, commands, nodes="ab", **options):
@@ -113,9 +116,17 @@ class Cluster:
         return sorted(names)
 
     def events(self):
-        """The journals in the store."""
+        """The events in the store's journals."""
+        self.wait_for_journals()
         lines = [line for path in self.store.glob("v1/journal/*") for line in path.read_text().splitlines()]
         return [json.loads(line) for line in lines]
+
+    def wait_for_journals(self):
+        """An agent writes its journal in the background, so that is only sure to be whole once the agent has exited.
+
+        An agent stays for as long as a program runs. A test that reads the journal before then must poll.
+        """
+        wait_until(lambda: not self.agents() or set(self._descendants()) - set(self.agents()))
 
     def agents(self):
         """The pids of the agents that this cluster's programs started."""
