@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -34,7 +35,12 @@ def numba_python():
 
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
-    return wheels.build(tmp_path_factory.mktemp("wheel"))
+    """Built once for all of pytest's workers, whose temporary directories have one parent."""
+    base = tmp_path_factory.getbasetemp()
+    directory = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "wheel"
+    with open(directory.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return next(directory.glob("*.whl"), None) or wheels.build(directory)
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +51,7 @@ def science_venv(wheel, tmp_path_factory):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """A runtime that cannot be installed skips its tests, except in CI."""
+    """A test is skipped if the machine lacks what it needs, such as root. In CI it fails instead."""
     report = yield
     if call.excinfo and call.excinfo.errisinstance(environments.Unavailable) and not os.environ.get("CI"):
         report.outcome = "skipped"

@@ -36,7 +36,7 @@ int main(void) { puts("no AVX"); }
 
 @pytest.fixture(autouse=True)
 def _qemu():
-    environments.debian("cluster")
+    environments.debian("qemu")
 
 
 def test_numba_compiles_once_for_each_flavour(cluster, numba_python):

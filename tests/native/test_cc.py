@@ -190,7 +190,7 @@ def test_what_is_not_understood_passes_through(cluster, gcc):
 
 
 def test_native_means_the_cpu_that_the_compiler_sees(gcc):
-    environments.debian("cluster")
+    environments.debian("qemu")
     if platform.machine() != "x86_64":
         pytest.skip("the emulated CPUs are x86-64")
     gcc.become(f"qemu-x86_64 {shutil.which('gcc')}")

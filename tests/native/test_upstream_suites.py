@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import tarfile
 from xml.etree import ElementTree
 
@@ -17,7 +18,7 @@ def unpack_tests(python, package, directory):
     query = f"import importlib.metadata as m; print(m.version({package!r}))"
     version = subprocess.run([python, "-c", query], capture_output=True, text=True, check=True).stdout.strip()
     download = ["download", "--quiet", "--no-deps", "--no-binary", package, f"{package}=={version}"]
-    subprocess.run([python, "-m", "pip", *download], cwd=directory, check=True)
+    subprocess.run([sys.executable, "-m", "pip", *download], cwd=directory, check=True)
     with tarfile.open(directory / f"{package}-{version}.tar.gz") as archive:
         archive.extractall(directory, filter="data")
     return directory / f"{package}-{version}/test"

@@ -35,7 +35,7 @@ def test_auditwheel_agrees_with_the_tag(dist, cluster, machine):
 
 @pytest.mark.parametrize("architecture", MACHINES)
 def test_the_binary_and_the_shim_run_on_glibc_2_17(dist, cluster, architecture):
-    environments.debian("cluster")
+    environments.debian("qemu")
     machine = MACHINES[architecture]
     (prefix,) = dist.glob(f"jitonce-*-linux-{architecture}/")
     (shim,) = prefix.glob("lib/jitonce/*/*.so")
