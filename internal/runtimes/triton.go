@@ -6,9 +6,9 @@ func init() {
 		Gets:          Once,
 		Distributions: []string{"triton", "pytorch-triton", "pytorch-triton-rocm"},
 		Hooks: map[string]string{
-			"triton.compiler.compiler": "triton",
-			"triton.runtime.build":     "triton_launchers",
-			"triton.runtime.autotuner": "triton_tuning",
+			"triton.compiler.compiler": "triton.kernels",
+			"triton.runtime.build":     "triton.launchers",
+			"triton.runtime.autotuner": "triton.tuning",
 		},
 		Prepare: func(s *Setup) error {
 			s.Env.Set("TRITON_CACHE_DIR", s.Private("triton"))

@@ -45,7 +45,7 @@ def test_any_file_may_be_damaged(cluster, kernels):
 def test_damaged_hooks_are_installed_again(cluster):
     cluster.run(*FETCH, "k")
     for damage in DAMAGE["cut short"], DAMAGE["deleted"]:
-        damage(next(cluster.home.rglob("client.py")))
+        damage(next(cluster.home.rglob("tickets.py")))
         assert cluster.run(*FETCH, "k").stderr == ""
     assert cluster.take_builds() == ["k"]
 

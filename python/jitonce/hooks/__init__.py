@@ -1,7 +1,10 @@
-"""Runs each runtime's hook when that runtime is imported.
+"""The code that jitonce runs inside a Python program.
 
-The binary installs this package as `_jitonce`, so its modules use relative imports alone.
-This file runs in every interpreter: it imports nothing that start-up has not already loaded.
+`start` watches for the import of each runtime, and importing.py then installs that runtime's hooks. A hook wraps one of
+the runtime's functions behind barrier.py, and asks the agent for kernels through the client package.
+
+The binary installs this package as `_jitonce`, so its modules use relative imports alone. This file runs in every
+interpreter, so it imports nothing that start-up has not already loaded.
 """
 
 from __future__ import annotations
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 # The variables as they were at start(): a program may clear its own before its first compile.
 environment: dict[str, str] = {}
 
+# For each module that has yet to be imported, the hooks to install once it has run.
 _pending: dict[str, list[str]] = {}
 _known: set[str] = set()
 _warned: set[str] = set()
@@ -39,11 +43,13 @@ def start() -> None:
             trigger, _, hook = pair.partition("=")
             _pending.setdefault(trigger, []).append(hook)
     for trigger in [name for name in _pending if name in sys.modules]:
-        _install(trigger)
+        load("importing").install(trigger)
 
 
 def say(text: str) -> None:
     """Write a line to the real stderr, in one piece so that ranks do not interleave."""
+    if sys.__stderr__ is None:  # the process began without descriptor 2, so that number may now be a data file's
+        return
     try:  # noqa: SIM105 - contextlib is slow to import
         os.write(2, f"jitonce: {text}\n".encode(errors="backslashreplace"))
     except OSError:
@@ -56,52 +62,28 @@ def warn_once(cause: str, text: str) -> None:
         say(text)
 
 
-def _install(trigger: str) -> None:
-    for hook in _pending.pop(trigger, ()):
-        try:
-            _import_hook(hook).install(sys.modules[trigger])
-        except Exception as error:
-            warn_once(hook, f"cannot hook {trigger} ({error!r}); its compiles are not shared")
-
-
-def _import_hook(hook: str) -> Any:
-    # The hooks' directory is ours, so keep their bytecode even where the user's is not kept.
+def load(name: str) -> Any:
+    """Import a module of this package. Its folder is ours, so bytecode is kept even where the user's is not."""
     setting, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:
-        return __import__(f"{__name__}.{hook}", fromlist=["install"])
+        return __import__(f"{__name__}.{name}", fromlist=["*"])
     finally:
         sys.dont_write_bytecode = setting
 
 
 class _Finder:
+    """Python asks this first about every import."""
+
     @classmethod
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name not in _pending:
             return None
-        finders: list[Any] = sys.meta_path
-        for finder in finders[finders.index(cls) + 1 :]:
-            spec: ModuleSpec | None = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is not None:
-                if hasattr(spec.loader, "exec_module"):
-                    spec.loader = _Loader(spec)  # type: ignore[assignment]
-                return spec
-        return None
-
-
-class _Loader:
-    """Stands in for a module's loader until the module has run, and leaves no trace on it."""
-
-    def __init__(self, spec: ModuleSpec) -> None:
-        self._spec = spec
-        self._loader: Any = spec.loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
-        if self._spec.name in sys.modules:
-            _install(self._spec.name)
+        try:
+            importing = load("importing")
+        except (ImportError, PermissionError, SyntaxError) as error:  # the folder has been removed or damaged
+            warn_once("hooks", f"the Python hooks did not load ({error!r}); compiling privately")
+            return None
+        spec: ModuleSpec | None = importing.find_spec(cls, name, path, target)
+        return spec

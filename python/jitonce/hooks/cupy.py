@@ -9,7 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from . import client, lookup, toolchain
+from . import client, toolchain
+from .barrier import Call, catching, wraps
+from .client import lookup
+
+TITLE = "CuPy"
 
 # The group is empty where a macro names the header.
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?:_next)?\b[ \t]*(?:[<"]([^>"\n]+))?', re.MULTILINE)
@@ -19,37 +23,32 @@ def install(compiler: Any) -> None:
     if not hasattr(compiler, "_set_kernel_cache_backend"):
         return  # before CuPy 14 there is only the directory, which `jitonce run` has isolated
     for name in ("_compile_with_cache_cuda", "_compile_with_cache_hip"):
-        setattr(compiler, name, lookup.around("cupy", getattr(compiler, name)))
-    compiler._set_kernel_cache_backend(_Backend(compiler._kernel_cache_backend))
+        lookup.around("cupy", compiler, name)
+    wraps("cupy", compiler._kernel_cache_backend, "load")(_load)
+    wraps("cupy", compiler._kernel_cache_backend, "save")(_save)
 
 
-class _Backend:
-    def __init__(self, own: Any) -> None:
-        self._own = own
+def _load(call: Call, name: str) -> Any:
+    request = lookup.current("cupy")
+    if request is None:
+        return call(name)
+    source, options = request.argument("source"), request.argument("options")
+    kernel = match[1] if (match := re.search(r"__global__\s+void\s+(\w+)", source)) else name
+    parts = {"cupy": sys.modules["cupy._version"].__version__, "source, options and target": name}
+    with catching(client.Uncachable, OSError) as caught:
+        parts["headers"] = toolchain.digest(repr(_own_headers(source, options)))
+    if caught.error is not None:
+        client.bypass("cupy", kernel, str(caught.error))
+        return None
+    return request.load(client.Key("cupy", kernel, parts))
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._own, name)
 
-    def load(self, name: str) -> Any:
-        call = lookup.current("cupy")
-        if call is None:
-            return self._own.load(name)
-        source, options = call.argument("source"), call.argument("options")
-        kernel = match[1] if (match := re.search(r"__global__\s+void\s+(\w+)", source)) else name
-        parts = {"cupy": sys.modules["cupy._version"].__version__, "source, options and target": name}
-        try:
-            parts["headers"] = toolchain.digest(repr(_own_headers(source, options)))
-        except (client.Uncachable, OSError) as error:
-            client.bypass("cupy", kernel, str(error))
-            return None
-        return call.load(client.Key("cupy", kernel, parts))
-
-    def save(self, name: str, cubin: bytes, source: str) -> None:
-        call = lookup.current("cupy")
-        if call is None:
-            self._own.save(name, cubin, source)
-        else:
-            call.save(cubin)
+def _save(call: Call, name: str, cubin: bytes, source: str) -> None:
+    request = lookup.current("cupy")
+    if request is None:
+        call(name, cubin, source)
+    else:
+        request.save(cubin)
 
 
 def _own_headers(source: str, options: Iterable[str]) -> dict[str, str]:

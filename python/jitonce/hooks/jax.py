@@ -12,6 +12,9 @@ import sys
 from typing import Any
 
 from . import client
+from .barrier import Call, for_program, wraps
+
+TITLE = "JAX"
 
 # With this, XLA splits autotuning among the processes of a computation, so none can finish alone.
 _SHARDED_AUTOTUNING = "xla_gpu_shard_autotuning"
@@ -24,27 +27,39 @@ _DEVICES = "executable_devices"  # a parameter since JAX 0.6.1
 
 
 def install(compiler: Any) -> None:
-    own_compile, cache = compiler._compile_and_write_cache, compiler.compilation_cache
-    signature = inspect.signature(own_compile)
+    signature = inspect.signature(compiler._compile_and_write_cache)
     if signature.parameters.keys() - {_DEVICES} != _PARAMETERS:
         raise NotImplementedError("this version of JAX has another compilation cache")
+    cache = compiler.compilation_cache
 
-    def compile_once(*args: Any, **kwargs: Any) -> Any:
+    @wraps("jax", compiler, "_compile_and_write_cache")
+    def compile_once(call: Call, /, *args: Any, **kwargs: Any) -> Any:
         if not client.handles("jax"):
-            return own_compile(*args, **kwargs)
+            return call(*args, **kwargs)
         request = _Request(compiler, signature.bind(*args, **kwargs).arguments)
         if reason := request.reason_to_bypass():
             client.bypass("jax", request.name, reason)
-            return own_compile(*args, **kwargs)
+            return call(*args, **kwargs)
         return request.once()
 
-    own_cache = cache._get_cache
+    @wraps("jax", cache, "_get_cache")
+    def get_cache(call: Call, /, *args: Any, **kwargs: Any) -> Any:
+        return None if _replaces_own_cache() else call(*args, **kwargs)
+
+    if hasattr(cache, "is_persistent_cache_enabled"):
+        # While this is true, XLA keeps its autotuning results in the user's cache directory.
+        @wraps("jax", cache, "is_persistent_cache_enabled")
+        def is_enabled(call: Call) -> bool:
+            return call() and not _replaces_own_cache()  # type: ignore[no-any-return, unused-ignore]
+
     _share_keys_between_cpu_processes(cache.cache_key)
-    cache._get_cache = lambda backend: None if _replaces_own_cache() else own_cache(backend)
-    if own_switch := getattr(cache, "is_persistent_cache_enabled", None):
-        # Or XLA would keep its autotuning results in the user's directory.
-        cache.is_persistent_cache_enabled = lambda: own_switch() and not _replaces_own_cache()
-    compiler._compile_and_write_cache = compile_once
+
+
+def stand_aside() -> None:
+    """The barrier calls this when a hook has failed. JAX's own cache is not safe for ranks that write at once."""
+    cache: Any = sys.modules["jax._src.compilation_cache"]
+    own_cache = cache._get_cache
+    cache._get_cache = lambda *args, **kwargs: None if client.handles("jax") else own_cache(*args, **kwargs)
 
 
 def _option(name: str) -> bool:
@@ -57,22 +72,26 @@ def _replaces_own_cache() -> bool:
 
 def _share_keys_between_cpu_processes(keys: Any) -> None:
     """On CPUs JAX's key names the process, though the code does not depend on it."""
-    hash_devices, own_key = keys._hash_accelerator_config, keys.get
 
-    def hash_devices_unless_cpus(digest: Any, devices: Any, *rest: Any) -> None:
-        if devices.flat[0].platform == "cpu" and _replaces_own_cache():
-            digest.update(f"{devices.size} CPUs".encode())
+    @wraps("jax", keys, "_hash_accelerator_config")
+    def hash_devices(call: Call, digest: Any, devices: Any, *rest: Any) -> None:
+        if (count := _cpus_among(devices)) and _replaces_own_cache():
+            digest.update(f"{count} CPUs".encode())
         else:
-            hash_devices(digest, devices, *rest)
+            call(digest, devices, *rest)
 
-    def get(module: Any, devices: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+    @wraps("jax", keys, "get")
+    def get(call: Call, module: Any, devices: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
         assignment = options.device_assignment
-        if assignment and devices.size == 1 and devices.flat[0].platform == "cpu" and _replaces_own_cache():
+        if assignment and _cpus_among(devices) == 1 and _replaces_own_cache():
             options = copy.deepcopy(options)  # loading assigns the real device
-            options.device_assignment = type(assignment).create(keys.np.zeros((1, 1), int))
-        return own_key(module, devices, options, *args, **kwargs)
+            options.device_assignment = type(assignment).create(sys.modules["numpy"].zeros((1, 1), int))
+        return call(module, devices, options, *args, **kwargs)
 
-    keys._hash_accelerator_config, keys.get = hash_devices_unless_cpus, get
+
+def _cpus_among(devices: Any) -> int:
+    """JAX passes a NumPy array of devices until 0.12.1, and a DeviceList after that."""
+    return sum(device.platform == "cpu" for device in getattr(devices, "flat", devices))
 
 
 class _Request:
@@ -105,7 +124,7 @@ class _Request:
         key = client.Key("jax", self.name, parts)
         try:
             return client.once(key, load=self._load, build=self._compile_alone, dump=self._backend.serialize_executable)
-        except Exception as error:
+        except RuntimeError as error:
             if _SHARDED_AUTOTUNING not in str(error):
                 raise
         # This XLA lacks the option. Every process finds that, and none holds a lease now.
@@ -127,7 +146,7 @@ class _Request:
 
     def _compile(self, options: Any) -> Any:
         compile_module = getattr(self._compiler, "backend_compile_and_load", None) or self._compiler.backend_compile
-        return compile_module(self._backend, self._computation, *self._devices, options, self._callbacks)
+        return for_program(compile_module, self._backend, self._computation, *self._devices, options, self._callbacks)
 
     def _load(self, entry: bytes) -> Any:
         callbacks = [self._callbacks] if self._callbacks else []

@@ -5,12 +5,14 @@ A function that another version lacks is passed over: its cache is still shared,
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from .barrier import guard
 from .pytools import leased
+
+TITLE = "Loopy"
 
 _GENERATORS = {
     "loopy.codegen": ["generate_code_v2"],
@@ -38,8 +40,4 @@ def _wrap(owner: Any, name: str, wrapper: Callable[[Any], Any]) -> None:
 
 
 def _leasing(decorator: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(decorator)
-    def decorate(*args: Any, **kwargs: Any) -> Any:
-        return leased(decorator(*args, **kwargs))
-
-    return decorate
+    return guard("loopy", decorator, lambda call, /, *args, **kwargs: leased(call(*args, **kwargs)))

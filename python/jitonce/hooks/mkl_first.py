@@ -18,6 +18,10 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from .barrier import Call, catching, guard, wraps
+
+TITLE = "Numba's TBB pool"
+
 _HANDLER = b"_ZL12prepare_forkv"
 # Under these, starting OpenMP pins this thread to one core, and TBB's workers would inherit that.
 _BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY", "GOMP_CPU_AFFINITY")
@@ -45,29 +49,25 @@ def _run_before_forks(handler: Callable[[], None]) -> None:
     """For an OpenMP that starts later, run Numba's handler ahead of all others. Its second run does nothing."""
     owner = threading.get_ident()  # Numba stops the pool only for the thread that started it
 
-    def before_fork() -> None:
+    def stop_pool(_: Call) -> None:
         if threading.get_ident() == owner and _loaded("libiomp5", "libomp"):
             handler()
 
+    before_fork = guard("mkl_first", lambda: None, stop_pool)
     os.register_at_fork(before=before_fork)
     if sys.version_info < (3, 10):  # subprocess forks there, and runs no Python hook
         import _posixsubprocess
 
-        fork_exec = _posixsubprocess.fork_exec
-
-        def prepared_fork_exec(*arguments: Any) -> int:
+        @wraps("mkl_first", _posixsubprocess, "fork_exec")
+        def fork_exec(call: Call, *arguments: Any) -> Any:
             before_fork()
-            return fork_exec(*arguments)
-
-        _posixsubprocess.fork_exec = prepared_fork_exec
+            return call(*arguments)
 
 
 def _loaded(*prefixes: str) -> list[str]:
-    try:
-        with open("/proc/self/maps", "rb") as maps:
-            paths = {os.fsdecode(line.split(None, 5)[-1].rstrip(b"\n")) for line in maps if b"/lib" in line}
-    except OSError:
-        return []
+    paths = set()
+    with catching(OSError), open("/proc/self/maps", "rb") as maps:
+        paths = {os.fsdecode(line.split(None, 5)[-1].rstrip(b"\n")) for line in maps if b"/lib" in line}
     names = {path: os.path.basename(path) for path in paths if not path.endswith(" (deleted)")}
     return [path for prefix in prefixes for path, name in names.items() if name.startswith(prefix)]
 

@@ -5,6 +5,11 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
+from . import load
+from .barrier import Call, wraps
+
+TITLE = "multiprocessing's pools"
+
 _MAX_REPORTS = 8  # a failing initializer kills workers without end
 
 
@@ -16,25 +21,15 @@ def install(module: ModuleType) -> None:
         return  # `jitonce doctor --pid` still recognises the hang
     reports = 0
 
-    def maintain_and_report(*arguments: Any, **keywords: Any) -> Any:
+    @wraps("pools", module.Pool, "_maintain_pool")
+    def maintain_and_report(call: Call, /, *arguments: Any, **keywords: Any) -> Any:
         nonlocal reports
         given = dict(zip(names, arguments), **keywords)
         before = list(given["pool"])
-        result = maintain(*arguments, **keywords)
+        result = call(*arguments, **keywords)
         may_retire = given["maxtasksperchild"] is not None
         for worker in set(before) - set(given["pool"]):
             if (worker.exitcode or not may_retire) and reports < _MAX_REPORTS:
                 reports += 1
-                _report(worker)
+                load("client").call("worker-died", {"pid": str(worker.pid), "exitcode": str(worker.exitcode)})
         return result
-
-    module.Pool._maintain_pool = staticmethod(maintain_and_report)
-
-
-def _report(worker: Any) -> None:
-    try:
-        from . import client
-
-        client.call("worker-died", {"pid": str(worker.pid), "exitcode": str(worker.exitcode)})
-    except Exception:  # this is the pool's own thread, which must live on
-        pass

@@ -7,11 +7,15 @@ import marshal
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
 from . import client
+from .barrier import Call, catching, for_program, wraps
+
+TITLE = "PyOpenCL"
 
 _INCLUDE = rb'(?:^[ \t]*#[ \t]*include(?:_next)?|__has_include(?:_next)?[ \t]*\()[ \t]*(?:[<"]([^">\n]+)[">])?'
 # Variables through which drivers take further build options.
@@ -19,24 +23,31 @@ _DRIVER_VARIABLES = ("AMD_OCL_BUILD_OPTIONS", "AMD_OCL_LINK_OPTIONS", "CL_CONFIG
 
 
 def install(module: ModuleType) -> None:
-    plain, describe = module._create_built_program_from_source_cached, module.get_device_cache_id
+    describe = module.get_device_cache_id
 
-    def create(context: Any, source: Any, options: bytes, devices: Any, cache_dir: Any, include_path: Any) -> Any:
+    @wraps("pyopencl", module, "_create_built_program_from_source_cached")
+    def create(
+        call: Call, context: Any, source: Any, options: bytes, devices: Any, cache_dir: Any, include_path: Any
+    ) -> Any:
         """Returns the program, whether it is built, and whether it came from the cache."""
         if not client.handles("pyopencl"):
-            return plain(context, source, options, devices, cache_dir, include_path)
+            return call(context, source, options, devices, cache_dir, include_path)
         program = _Build(context, source, options, devices or context.devices)
-        try:
+        with catching(client.Uncachable, OSError, ValueError) as caught:
             parts = program.inputs(include_path or ())
-        except (client.Uncachable, OSError, ValueError) as error:
-            client.bypass("pyopencl", "program", str(error))
+        if caught.error is not None:
+            client.bypass("pyopencl", "program", str(caught.error))
             return program.build(), True, False
         parts["devices"] = repr([describe(device) for device in program.devices])
         key = client.Key("pyopencl", "program", parts)
         built = client.once(key, load=program.load, build=program.build, dump=program.dump)
         return built, True, not program.compiled
 
-    module._create_built_program_from_source_cached = create  # type: ignore[attr-defined]
+
+def stand_aside() -> None:
+    """The barrier calls this when a hook has failed. PyOpenCL's own cache has one lock file for all ranks."""
+    pyopencl: Any = sys.modules["pyopencl"]
+    pyopencl._PYOPENCL_NO_CACHE = True
 
 
 class _Build:
@@ -61,8 +72,8 @@ class _Build:
 
     def build(self) -> Any:
         self.compiled = True
-        program = self.cl._cl._Program(self.context, self.source)
-        program.build(self.options, self.devices)
+        program = for_program(self.cl._cl._Program, self.context, self.source)
+        for_program(program.build, self.options, self.devices)
         return program
 
     def dump(self, program: Any) -> bytes:
@@ -75,8 +86,8 @@ class _Build:
         binaries, log = marshal.loads(entry)
         program = self.cl._cl._Program(self.context, self.devices, binaries)
         program.build(self.options, self.devices)
-        if log:
-            self.cl.compiler_output(f"The build from source said:\n\n{log}")
+        if log:  # this is a warning, which the program's filters may turn into an exception
+            for_program(self.cl.compiler_output, f"The build from source said:\n\n{log}")
         return program
 
 

@@ -6,46 +6,88 @@ directory of their own, hold a program's data rather than a cache: they are left
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import os
 import sys
-import threading
+from _thread import get_native_id
 from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import client, warn_once
+from . import barrier, client, warn_once
+from .barrier import Call, catching, for_program, wraps
 
 # A miss is not always followed by a store. Outside `leased` functions, peers wait no longer than this.
 _HOLD_SECONDS = 5
 _MAX_OPEN_TICKETS = 32
+_LEASED = object()
+
+# Misses that await their store, by thread, dictionary and hash of the key.
+_misses: dict[tuple[int, str, str], client.Ticket] = {}
 
 
-class _Thread(threading.local):
-    def __init__(self) -> None:
-        self.tickets: dict[tuple[str, str], client.Ticket] = {}  # misses that await their store
-        self.scope: FrameType | None = None
+def install(module: ModuleType) -> None:
+    kind = module.WriteOncePersistentDict
+    if not hasattr(kind, "_exec_sql"):
+        wraps("pytools", kind, "__init__")(_isolate)
+        return
+    kind._jitonce = None
+
+    # The constructor calls this after naming its database, and before opening it.
+    @wraps("pytools", kind, "_make_container_dir")
+    def prepare(call: Call, self: Any) -> None:
+        runtime = _runtime_of(self.identifier)
+        if _is_default_directory(self.container_dir) and client.handles(runtime):
+            self.filename = ":memory:"
+            self._jitonce = _Share(runtime, str(_caller().f_globals.get("__name__")).partition(".")[0])
+        else:
+            call(self)
+
+    @wraps("pytools", kind, "fetch")
+    def fetch(call: Call, self: Any, key: Any) -> Any:
+        if self._jitonce and self._jitonce.is_active():
+            return self._jitonce.fetch(call, self, key)
+        return call(self, key)
+
+    @wraps("pytools", kind, "store")
+    def store(call: Call, self: Any, key: Any, *args: Any, **kwargs: Any) -> None:
+        if self._jitonce and self._jitonce.is_active():
+            self._jitonce.store(self, key, lambda: call(self, key, *args, **kwargs))
+        else:
+            call(self, key, *args, **kwargs)
+
+    @wraps("pytools", kind, "clear")
+    def clear(call: Call, self: Any) -> None:
+        if self._jitonce:
+            self._jitonce.cleared = True  # the program expects misses from now on
+        call(self)
 
 
-_thread = _Thread()
+def stand_aside() -> None:
+    """The barrier calls this when a hook has failed. Later caches stay in memory, off the database that ranks share."""
+    for name in _misses_of_this_thread():  # their stores will not be seen, so nobody should wait for them
+        _give_up(name, "a hook failed during the compile")
+    kind = sys.modules["pytools.persistent_dict"].WriteOncePersistentDict
+    own_prepare = kind._make_container_dir
+
+    def prepare(self: Any) -> None:
+        if hasattr(self, "filename") and _is_default_directory(self.container_dir):
+            self.filename = ":memory:"
+        else:
+            own_prepare(self)
+
+    kind._make_container_dir = prepare
 
 
 def leased(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a function that fetches, generates and stores, so that peers can wait for as long as it runs."""
+    guarded = barrier.guard("pytools", function, _mark_as_leased)
+    vars(guarded).update({**getattr(function, "__dict__", {}), **vars(guarded)})  # such as a memo's clear_cache
+    return guarded
 
-    @functools.wraps(function)
-    def scoped(*args: Any, **kwargs: Any) -> Any:
-        outer, earlier = _thread.scope, set(_thread.tickets)
-        _thread.scope = sys._getframe()
-        try:
-            return function(*args, **kwargs)
-        finally:
-            _thread.scope = outer
-            for name in _thread.tickets.keys() - earlier:
-                _thread.tickets.pop(name).abandon("the generation failed")
 
-    return scoped
+def _mark_as_leased(call: Call, /, *args: Any, **kwargs: Any) -> Any:
+    call.state = _LEASED
+    return call(*args, **kwargs)
 
 
 class _Hashed:
@@ -79,121 +121,90 @@ class _Share:
             parts[f"{package} version"] = str(getattr(module, "VERSION", None) or getattr(module, "__version__", ""))
         return client.get(client.Key(self.runtime, cache.identifier, parts), hold=hold)
 
-    def fetch(self, cache: Any, key: Any, fetch: Callable[[Any, Any], Any], hold: float | None) -> Any:
-        keyhash = cache.key_builder(key)
-        name, hashed = (cache.identifier, keyhash), _Hashed(cache, keyhash)
-        if name in _thread.tickets or _has_row(cache, keyhash):
-            return fetch(hashed, key)
-        ticket = self.get(cache, keyhash, hold)
-        while ticket.entry is not None:
-            _add_row(cache, keyhash, ticket.entry)
-            try:
-                value = fetch(hashed, key)
-            except Exception as error:
-                if type(error).__name__ == "NoSuchEntryCollisionError":
-                    ticket.skip()
-                    raise
-                cache._exec_sql("DELETE FROM dict WHERE keyhash=?", (keyhash,))
-                ticket.reject(repr(error))
-            else:
-                ticket.loaded()
-                return value
-        _thread.tickets[name] = ticket
-        if len(_thread.tickets) > _MAX_OPEN_TICKETS:
-            _thread.tickets.pop(next(iter(_thread.tickets))).abandon("the runtime stored nothing")
-        return fetch(hashed, key)
+    def fetch(self, call: Call, cache: Any, key: Any) -> Any:
+        keyhash = for_program(cache.key_builder, key)
+        name, hashed = (get_native_id(), cache.identifier, keyhash), _Hashed(cache, keyhash)
+        if name in _misses or _has_row(cache, keyhash):
+            return call(hashed, key)
+
+        def load(row: bytes) -> Any:
+            cache._exec_sql("INSERT OR REPLACE INTO dict VALUES (?, ?)", (keyhash, row))
+            with catching(sys.modules["pytools.persistent_dict"].NoSuchEntryCollisionError):
+                return call.original(hashed, key)
+            raise client.Uncachable("another key has the same hash")
+
+        scope = next((outer for outer in barrier.calls() if outer.state is _LEASED), None)
+        ticket = self.get(cache, keyhash, _hold(scope))
+        if loaded := ticket.try_load(load):
+            return loaded[0]
+        cache._exec_sql("DELETE FROM dict WHERE keyhash=?", (keyhash,))  # a row that did not load
+        if scope is not None:
+            scope.defer(lambda: _give_up(name, "the generation failed"))
+        _misses[name] = ticket
+        ticket.owner = None  # it outlives this call
+        for oldest in _misses_of_this_thread()[:-_MAX_OPEN_TICKETS]:
+            _give_up(oldest, "the runtime stored nothing")
+        return call(hashed, key)
 
     def store(self, cache: Any, key: Any, store: Callable[[], None]) -> None:
-        keyhash = cache.key_builder(key)
-        with _thread.tickets.pop((cache.identifier, keyhash), None) or self.get(cache, keyhash, 0) as ticket:
-            if ticket.entry is not None:
-                _add_row(cache, keyhash, ticket.entry)  # so that pytools refuses to overwrite it
-                ticket.skip()
-            store()
-            ticket.put(cache._exec_sql("SELECT key_value FROM dict WHERE keyhash=?", (keyhash,)).fetchone()[0])
+        keyhash = for_program(cache.key_builder, key)
+        name = (get_native_id(), cache.identifier, keyhash)
+        next(barrier.calls()).defer(lambda: _give_up(name, "the runtime stored nothing"))
+        ticket = _misses.get(name) or self.get(cache, keyhash, 0)
+        if ticket.entry is not None:  # a peer has been quicker; with its row there, pytools refuses to overwrite it
+            cache._exec_sql("INSERT OR IGNORE INTO dict VALUES (?, ?)", (keyhash, ticket.entry))
+            ticket.skip()
+        store()
+        ticket.put(cache._exec_sql("SELECT key_value FROM dict WHERE keyhash=?", (keyhash,)).fetchone()[0])
+
+
+def _misses_of_this_thread() -> list[tuple[int, str, str]]:
+    return [name for name in list(_misses) if name[0] == get_native_id()]
+
+
+def _give_up(name: tuple[int, str, str], reason: str) -> None:
+    if name in _misses:
+        _misses[name].abandon(reason)
+        del _misses[name]
 
 
 def _has_row(cache: Any, keyhash: str) -> bool:
     return cache._exec_sql("SELECT 1 FROM dict WHERE keyhash=?", (keyhash,)).fetchone() is not None
 
 
-def _add_row(cache: Any, keyhash: str, row: bytes) -> None:
-    cache._exec_sql("INSERT OR IGNORE INTO dict VALUES (?, ?)", (keyhash, row))
-
-
 def _caller() -> FrameType:
-    """The nearest frame outside pytools' dictionaries and this module."""
+    """The nearest frame outside pytools' dictionaries and the hooks."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__") in (__name__, "pytools.persistent_dict"):
+    while frame.f_back and frame.f_globals.get("__name__") in (__name__, barrier.__name__, "pytools.persistent_dict"):
         frame = frame.f_back
     return frame
 
 
-def _hold() -> float | None:
-    caller = _caller()
-    if caller.f_back is not None and caller.f_back is _thread.scope:
+def _hold(scope: Call | None) -> float | None:
+    """How long peers may wait after this miss: without a limit of ours only if the leased function itself asked."""
+    asker = _caller().f_code
+    if scope is not None and asker is getattr(scope.original, "__code__", None):
         return None
-    only_asks = caller.f_code.co_name == "__contains__"
-    return 0 if only_asks else _HOLD_SECONDS
+    return 0 if asker.co_name == "__contains__" else _HOLD_SECONDS
 
 
 def _is_default_directory(path: Any) -> bool:
-    with contextlib.suppress(ImportError):
+    with catching(ImportError):
         import platformdirs
 
         return bool(os.fspath(path) == platformdirs.user_cache_dir("pytools", "pytools"))
     return False
 
 
-def _isolate(kind: Any) -> None:
+def _isolate(
+    call: Call, self: Any, identifier: str, key_builder: Any = None, container_dir: Any = None, *args: Any, **kw: Any
+) -> None:
     """Older versions keep locks and files that we cannot fill, but that need not be shared."""
-    plain = kind.__init__
-
-    def init(self: Any, identifier: str, key_builder: Any = None, container_dir: Any = None, *a: Any, **k: Any) -> None:
-        if container_dir is None and client.handles(_runtime_of(identifier)):
-            warn_once("pytools", "pytools is older than 2024.1.6, so each process generates its own code; upgrade it")
-            container_dir = client.call("directory", {"name": "pytools", "scope": "process"}).get("path")
-        plain(self, identifier, key_builder, container_dir, *a, **k)
-
-    kind.__init__ = init
+    if container_dir is None and client.handles(_runtime_of(identifier)):
+        warn_once("pytools", "pytools is older than 2024.1.6, so each process generates its own code; upgrade it")
+        container_dir = client.call("directory", {"name": "pytools", "scope": "process"}).get("path")
+    call(self, identifier, key_builder, container_dir, *args, **kw)
 
 
 def _runtime_of(identifier: str) -> str:
     return "pyopencl" if identifier.startswith("pyopencl") else "loopy"
-
-
-def install(module: ModuleType) -> None:
-    kind = module.WriteOncePersistentDict
-    if not hasattr(kind, "_exec_sql"):
-        _isolate(kind)
-        return
-    plain_prepare, plain_fetch, plain_store, plain_clear = kind._make_container_dir, kind.fetch, kind.store, kind.clear
-
-    # The constructor calls this after naming its database, and before opening it.
-    def prepare(self: Any) -> None:
-        runtime = _runtime_of(self.identifier)
-        if _is_default_directory(self.container_dir) and client.handles(runtime):
-            self.filename = ":memory:"
-            self._jitonce = _Share(runtime, str(_caller().f_globals.get("__name__")).partition(".")[0])
-        else:
-            plain_prepare(self)
-
-    def fetch(self: Any, key: Any) -> Any:
-        if self._jitonce and self._jitonce.is_active():
-            return self._jitonce.fetch(self, key, plain_fetch, _hold())
-        return plain_fetch(self, key)
-
-    def store(self: Any, key: Any, value: Any, _skip_if_present: bool = False) -> None:
-        write = functools.partial(plain_store, self, key, value, _skip_if_present)
-        if self._jitonce and self._jitonce.is_active():
-            self._jitonce.store(self, key, write)
-        else:
-            write()
-
-    def clear(self: Any) -> None:
-        if self._jitonce:
-            self._jitonce.cleared = True  # the program expects misses from now on
-        plain_clear(self)
-
-    kind._jitonce = None
-    kind._make_container_dir, kind.fetch, kind.store, kind.clear = prepare, fetch, store, clear

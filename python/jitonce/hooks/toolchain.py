@@ -12,6 +12,8 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+from .barrier import catching
+
 # Compilers read these, so they are inputs that no command line shows.
 _VARIABLES = (
     "CPATH",
@@ -40,9 +42,9 @@ def key_parts(*compiler: str) -> dict[str, str]:
 @functools.cache
 def _version(compiler: tuple[str, ...], path: str) -> str:
     variables = {**os.environ, "PATH": path, "LC_ALL": "C"}
-    try:
+    with catching(OSError) as caught:
         done = subprocess.run([*compiler, "--version"], env=variables, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError:
+    if caught.error is not None:
         return "none"  # a graph for a GPU needs no C++ compiler
     first_line = done.stdout.decode(errors="replace").partition("\n")[0]
     return f"{first_line} {digest(done.stdout)[:12]}"

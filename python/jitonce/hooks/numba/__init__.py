@@ -9,53 +9,38 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
-from .. import client, warn_once
+from .. import client, load
+
+TITLE = "Numba"
 
 _OLDEST = (0, 59)
-
-_failure: Exception | None = None
-try:
-    from . import compiles, inspection, loops, marks, patching, watch
-except Exception as error:
-    _failure = error
+_PARTS = ("compiles", "inspection", "loops", "marks", "watch")
 
 
 def install(numba: ModuleType) -> None:
-    try:
-        if tuple(numba.version_info.short) < _OLDEST:
-            raise RuntimeError("it is older than 0.59")
-        if _failure is not None:
-            raise _failure
-        identity = numba.core.bytecode.FunctionIdentity
-        compiled_before = next(identity._unique_ids) > 1
-        for part in (compiles, inspection, loops, marks, watch):
-            part.install()
-        with numba.core.compiler_lock.global_compiler_lock:
-            if compiled_before:
-                watch.forget_earlier_compiles()
-            patching.apply()
-            _make_symbols_unique(identity)
-    except Exception as error:
-        warn_once(
-            "numba",
-            f"cannot hook Numba {getattr(numba, '__version__', '')} ({error}); "
-            "every process compiles for itself. Try a newer jitonce, or Numba 0.59 or later",
-        )
-        _switch_off_cache(numba)
-    else:
-        os.register_at_fork(after_in_child=lambda: _make_symbols_unique(identity))
+    if tuple(numba.version_info.short) < _OLDEST:
+        raise RuntimeError(f"Numba {numba.__version__} is older than 0.59")
+    # They are imported here, so that `stand_aside` is still at hand if one of them cannot be.
+    parts = {name: load(f"numba.{name}") for name in _PARTS}
+    identity = numba.core.bytecode.FunctionIdentity
+    compiled_before = next(identity._unique_ids) > 1
+    for part in parts.values():
+        part.install()
+    with numba.core.compiler_lock.global_compiler_lock:
+        if compiled_before:
+            parts["watch"].forget_earlier_compiles()
+        load("numba.patching").apply()
+        _make_symbols_unique(identity)
+    os.register_at_fork(after_in_child=lambda: _make_symbols_unique(identity))
 
 
-def _make_symbols_unique(identity: Any) -> None:
-    """Numba tells functions of one name apart by a counter, so each process must count from somewhere else."""
-    identity._unique_ids = itertools.count(int.from_bytes(os.urandom(8), "big"))
-
-
-def _switch_off_cache(numba: ModuleType) -> None:
-    """Processes that share Numba's own cache damage it."""
+def stand_aside() -> None:
+    """The barrier calls this when a hook has failed. Processes that share Numba's own cache damage it."""
+    numba = sys.modules["numba"]
     cache = getattr(getattr(numba.core, "caching", None), "Cache", None)
     if hasattr(cache, "load_overload") and hasattr(cache, "save_overload"):
         for name in ("load_overload", "save_overload"):
@@ -63,6 +48,11 @@ def _switch_off_cache(numba: ModuleType) -> None:
     else:
         _use_private_directory(numba)
         os.register_at_fork(after_in_child=lambda: _use_private_directory(numba))
+
+
+def _make_symbols_unique(identity: Any) -> None:
+    """Numba tells functions of one name apart by a counter, so each process must count from somewhere else."""
+    identity._unique_ids = itertools.count(int.from_bytes(os.urandom(8), "big"))
 
 
 def _unless_handled(method: Any) -> Any:

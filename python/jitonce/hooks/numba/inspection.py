@@ -7,6 +7,7 @@ from typing import Any
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
+from ..barrier import Call
 from . import trace
 from .patching import wraps
 
@@ -22,14 +23,12 @@ def install() -> None:
             wraps(Dispatcher, name)(_inspect)
 
 
-def _inspect(original: Any, self: Any, *args: Any, **keywords: Any) -> Any:
-    with global_compiler_lock:
-        loaded = {types: result for types, result in self.overloads.items() if _is_loaded(result)}
-        self.overloads.update({types: _compiled(self, result) for types, result in loaded.items()})
-        try:
-            return original(self, *args, **keywords)
-        finally:
-            self.overloads.update(loaded)
+def _inspect(call: Call, self: Any, *args: Any, **keywords: Any) -> Any:
+    call.enter(global_compiler_lock)
+    loaded = {types: result for types, result in self.overloads.items() if _is_loaded(result)}
+    call.defer(lambda: self.overloads.update(loaded))
+    self.overloads.update({types: _compiled(self, result) for types, result in loaded.items()})
+    return call(self, *args, **keywords)
 
 
 def _is_loaded(result: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from numba.core.caching import NullCache
 
 from .. import client
+from ..barrier import Call, catching, guard
 from ..client import Key, Uncachable
 from . import answers, callees, keys, object_mode, payload, questions, trace
 from .extensions import index
@@ -31,50 +32,42 @@ class Entry(NamedTuple):
 
 
 class Lookup(NullCache):
-    """Holds the ticket from Numba's load_overload to its save_overload, or until `with` ends."""
+    """Holds the ticket from Numba's load_overload to its save_overload, or until the hooked call ends."""
 
-    def __init__(self, function: Any, args: tuple[Any, ...], parts: Callable[[Graph], dict[str, str]]) -> None:
-        self._function, self._args, self._parts = function, args, parts
+    def __init__(
+        self, call: Call, function: Any, args: tuple[Any, ...], parts: Callable[[Graph], dict[str, str]]
+    ) -> None:
+        self._call, self._function, self._args, self._parts = call, function, args, parts
         self._name = name_of(function)
         self._key: dict[str, str] = {}
         self._ticket: client.Ticket | None = None
 
-    def __enter__(self) -> Lookup:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if self._ticket is not None:
-            self._ticket.__exit__(kind)
-
-    def load_overload(self, *_: Any) -> Any:
-        try:
+    def _load_overload(self) -> Any:
+        with catching(Exception) as caught:
             self._key = self._parts(session.graph)
             answers.check_referenced()
-            return self._follow_chain()
-        except Exception as error:
-            if self._ticket is not None:
-                if self._ticket.entry is not None:
-                    self._ticket.skip()
-                self._ticket.abandon(reason(error))
-                self._ticket = None
-            if not is_ours(error):
-                raise
-            client.bypass("numba", self._name, reason(error))
-            return None
+        if caught.error is None:
+            with catching(Uncachable) as caught:
+                return self._follow_chain()
+        assert caught.error is not None
+        client.bypass("numba", self._name, reason(caught.error))
+        return None
 
-    def save_overload(self, _: Any, result: Any) -> None:
+    def _save_overload(self, result: Any) -> None:
         if self._ticket is None:
             return
-        try:
-            if self._ticket.wanted:
-                entry = self._entry(result)
-                self._ticket.put(marshal.dumps(tuple(entry)), {**entry.inputs, **callees.notes(entry.callees)})
-            else:
-                self._ticket.put(b"")
-        except Exception as error:
-            self._ticket.abandon(reason(error))
-            if not is_ours(error):
-                raise
+        if not self._ticket.wanted:
+            return self._ticket.put(b"")
+        with catching(Exception) as caught:
+            entry = self._entry(result)
+        if caught.error is None:
+            self._ticket.put(marshal.dumps(tuple(entry)), {**entry.inputs, **callees.notes(entry.callees)})
+        else:
+            self._ticket.abandon(reason(caught.error))
+
+    # Numba calls these two, so they are entries into the hooks, and need the barrier too.
+    load_overload = guard("numba", NullCache.load_overload, lambda _, self, *__: self._load_overload())
+    save_overload = guard("numba", NullCache.save_overload, lambda _, self, __, result: self._save_overload(result))
 
     def _follow_chain(self) -> Any:
         """Entries never change, so one whose inputs are not today's leads on to a key that includes today's."""
@@ -82,21 +75,18 @@ class Lookup(NullCache):
         seen: list[dict[str, str]] = []
         while len(seen) < _LONGEST_CHAIN:
             seen.append(parts)
-            ticket = self._ticket = client.get(Key("numba", self._name, parts))
+            ticket = self._ticket = client.get(Key("numba", self._name, parts), until=self._call)
             while ticket.entry is not None:
-                try:
+                with catching(Exception) as caught:
                     entry = Entry(*marshal.loads(ticket.entry))
                     if changed := _differences(entry):
                         break
                     payload.link(entry.symbols)
                     result = self._load(entry)
-                except Uncachable:
-                    raise
-                except Exception as error:
-                    ticket.reject(repr(error))
-                else:
+                if caught.error is None:
                     ticket.loaded()
                     return result
+                ticket.load_failed(caught.error)
             else:
                 return None
             ticket.skip()
@@ -139,16 +129,6 @@ class Lookup(NullCache):
 
 def reason(error: Exception) -> str:
     return str(error) if isinstance(error, Uncachable) else f"jitonce failed on it: {error!r}"
-
-
-def is_ours(error: Exception) -> bool:
-    """False for what the program's signal handler raised while the client waited, such as a time-out."""
-    frames = []
-    position = error.__traceback__
-    while position is not None:
-        frames.append(position.tb_frame.f_globals.get("__package__"))
-        position = position.tb_next
-    return client.__package__ not in frames[:-1] or frames[-1] == client.__package__
 
 
 def _differences(entry: Entry) -> dict[str, str]:

@@ -13,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.np.ufunc import parallel, ufuncbuilder, wrappers
 
 from .. import client
+from ..barrier import Call
 from . import keys, payload, trace
 from .patching import wraps
 
@@ -22,9 +23,9 @@ def install() -> None:
     def gufunc_loop(original: Any, self: Any) -> Any:
         if self.is_parfors or not client.handles("numba"):  # a parfor's loop is part of its function
             return original(self)
-        self.cache = NullCache()
+        original.replace(self, "cache", NullCache())
         layout = f"{type(self).__name__} {self.sin} {self.sout}"
-        loop = _once(self.library, self.env, self.fndesc.mangled_name, layout, lambda: original(self))
+        loop = _once(original, self.library, self.env, self.fndesc.mangled_name, layout, lambda: original(self))
         trace.attach(loop.library, trace.of(self.library))  # compiled code can call a gufunc
         return loop
 
@@ -35,17 +36,17 @@ def install() -> None:
         def build() -> Any:
             return original(library, context, fname, signature, objmode, cres)
 
-        return _once(library, cres.environment, fname, f"ufunc {signature} {objmode}", build)
+        return _once(original, library, cres.environment, fname, f"ufunc {signature} {objmode}", build)
 
     @wraps(parallel, "build_gufunc_kernel", "ctx info sig inner_ndim")
     def threaded_loop(original: Any, library: Any, ctx: Any, info: Any, sig: Any, inner_ndim: int) -> Any:
         def build() -> Any:
             return original(library, ctx, info, sig, inner_ndim)
 
-        return _once(library, info.env, info.name, f"threads {sig} {inner_ndim}", build)
+        return _once(original, library, info.env, info.name, f"threads {sig} {inner_ndim}", build)
 
 
-def _once(kernel: Any, environment: Any, symbol: str, layout: str, build: Callable[[], Any]) -> Any:
+def _once(call: Call, kernel: Any, environment: Any, symbol: str, layout: str, build: Callable[[], Any]) -> Any:
     used = trace.of(kernel)
     if used is None or not used.shared_as or not client.handles("numba"):
         return build()
@@ -62,7 +63,7 @@ def _once(kernel: Any, environment: Any, symbol: str, layout: str, build: Callab
         return loop
 
     key = client.Key("numba-wrapper", used.shared_as, {"kernel": symbol, "layout": layout, **keys.toolchain_parts()})
-    with global_compiler_lock:
-        return client.once(
-            key, load=load, build=build_for_storing, dump=lambda loop: payload.dump_library(loop.name, loop.library)
-        )
+    call.enter(global_compiler_lock)
+    return client.once(
+        key, load=load, build=build_for_storing, dump=lambda loop: payload.dump_library(loop.name, loop.library)
+    )

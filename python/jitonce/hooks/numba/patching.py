@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
+
+from .. import barrier
 
 _pending: list[tuple[Any, str, Callable[..., Any]]] = []
 
 
 def wraps(owner: Any, name: str, parameters: str = "") -> Callable[[Callable[..., Any]], None]:
-    """The decorated function will be called in place of owner.name, with the original as its first argument."""
+    """The decorated function will be called in place of owner.name, behind the barrier, with its Call first."""
     original = getattr(owner, name)
     if parameters:
         code = getattr(original, "__wrapped__", original).__code__
@@ -18,11 +19,7 @@ def wraps(owner: Any, name: str, parameters: str = "") -> Callable[[Callable[...
             raise TypeError(f"{owner.__name__}.{name} takes other parameters")
 
     def register(wrapper: Callable[..., Any]) -> None:
-        @functools.wraps(original, updated=())
-        def method(*args: Any, **keywords: Any) -> Any:
-            return wrapper(original, *args, **keywords)
-
-        _pending.append((owner, name, method))
+        _pending.append((owner, name, barrier.guard("numba", original, wrapper)))
 
     return register
 

@@ -6,9 +6,11 @@ from collections import defaultdict
 from types import FunctionType
 from typing import Any
 
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
+from ..barrier import Call
 from . import memos, values
 from .extensions import index
 from .graph import Graph
@@ -22,18 +24,21 @@ class Session:
     """The program cannot change its values inside a compile, so nested compiles share one graph."""
 
     def __init__(self) -> None:
-        self.depth = 0
+        self.is_open = False
         self._scanned = 0
         self._clear()
 
-    def __enter__(self) -> None:
-        self.depth += 1
+    def join(self, call: Call) -> None:
+        """Take Numba's compiler lock, and keep the fingerprints until the outermost such call ends."""
+        call.enter(global_compiler_lock)
+        if not self.is_open:
+            call.defer(self._close)
+            self.is_open = True
 
-    def __exit__(self, *_: object) -> None:
-        self.depth -= 1
-        if not self.depth:
-            index.era += 1
-            self._clear()
+    def _close(self) -> None:
+        index.era += 1
+        self._clear()
+        self.is_open = False
 
     def digest(self, compiler: Any) -> str:
         """Of a function with its options, and all that it refers to."""

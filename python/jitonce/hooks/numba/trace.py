@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..barrier import Call
 from .extensions import index
 
 if TYPE_CHECKING:
@@ -73,14 +72,17 @@ def attach(library: Any, trace: Trace | None) -> None:
     library._jitonce_trace = trace
 
 
-@contextlib.contextmanager
-def tracing() -> Iterator[Trace]:
-    """A failed attempt counts too: the compile around it took another way because of it."""
+def begin(call: Call) -> Trace:
+    """Trace until `end`, or at the latest until the call ends."""
     trace = Trace()
+    call.defer(lambda: end(trace))
     stack.append(trace)
-    try:
-        yield trace
-    finally:
+    return trace
+
+
+def end(trace: Trace) -> None:
+    """A failed attempt counts too: the compile around it took another way because of it."""
+    if stack and stack[-1] is trace:
+        if len(stack) > 1:
+            stack[-2].adopt(trace)
         stack.pop()
-        if stack:
-            stack[-1].absorb(trace)

@@ -2,42 +2,41 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import sys
 from typing import Any
 
 from numba.core import base, codegen, compiler, dispatcher, ir, types, typing
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import _OverloadFunctionTemplate
 
+from ..barrier import Call, catching
 from ..client import Uncachable
 from . import answers, contents, object_mode, questions, trace
 from .extensions import ATTRIBUTES, index
 from .patching import wraps
 from .session import session
 
-_FRAMES_PER_COMPILE = 16  # that the wrappers add, at most, to each level of nested compiles
+_FRAMES_PER_COMPILE = 32  # that the wrappers add, at most, to each level of nested compiles
 
 _forgotten: list[Any] = []  # compiled code still points into these
 
 
 def install() -> None:
     @wraps(compiler.CompilerBase, "_compile_core")
-    def run_pipeline(original: Any, self: Any) -> Any:
-        with global_compiler_lock, session:
-            index.update()
-            sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_COMPILE)
-            try:
-                with trace.tracing() as used:
-                    result = original(self)
-            finally:
-                sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_PER_COMPILE)
-            if getattr(result, "library", None) is not None:
-                trace.attach(result.library, used)
-            if not trace.stack:
-                _remember_answers(used)
-            return result
+    def run_pipeline(call: Call, self: Any) -> Any:
+        session.join(call)
+        index.update()
+        call.defer(functools.partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_COMPILE)
+        used = trace.begin(call)
+        result = call(self)
+        trace.end(used)
+        if getattr(result, "library", None) is not None:
+            trace.attach(result.library, used)
+        if not trace.stack:
+            _remember_answers(used)
+        return result
 
     @wraps(codegen.CPUCodeLibrary, "add_linking_library", "library")
     def link(original: Any, self: Any, library: Any) -> None:
@@ -99,16 +98,16 @@ def _ask_call(function: Any, args: Any, kws: Any) -> None:
 
 def _ask(subject: Any, args: Any, keywords: tuple[str, ...] = ()) -> None:
     if trace.stack and trace.stack[-1].ask(subject, args, keywords) and id(subject) in index.by_subject:
-        with contextlib.suppress(Exception):  # it is raised again, and reported, when the kernel is stored
+        with catching(Exception):  # it is raised again, and reported, when the kernel is stored
             answers.look_before_use(subject, tuple(args))
 
 
 def _remember_answers(used: trace.Trace) -> None:
     """This code may not be stored itself, but a later caller may, after the extensions in it have changed."""
-    try:
+    with catching(Exception) as caught:
         session.look_again()
         answers.check_unchanged(used)
         if index.extensions:
             answers.fingerprints(questions.tabulate(used, answers.topics()))
-    except Exception as error:
-        used.refusal = used.refusal or str(error)
+    if caught.error is not None:
+        used.refusal = used.refusal or str(caught.error)

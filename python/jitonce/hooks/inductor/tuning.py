@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
-from . import client, unleased
+from .. import client
+from ..barrier import Call, wraps
+from ..client import unleased
 
 # Each stage of tuning overwrites the result of the one before. Entries never change, so each stage gets its own.
 _MAX_STAGES = 4
@@ -18,22 +19,19 @@ _stages: dict[str, int] = {}
 
 def install(autotune_cache: Any) -> None:
     cache = autotune_cache.AutotuneCache
-    own_read, own_save = cache.read_best, cache.save
 
-    @functools.wraps(own_read)
-    def read_best(self: Any, *args: Any, **kwargs: Any) -> Any:
+    @wraps("inductor", cache, "read_best")
+    def read_best(call: Call, self: Any, *args: Any, **kwargs: Any) -> Any:
         if (path := _path(self)) and not os.path.exists(path):
             _restore(path)
-        return own_read(self, *args, **kwargs)
+        return call(self, *args, **kwargs)
 
-    @functools.wraps(own_save)
-    def save(self: Any, *args: Any, **kwargs: Any) -> None:
-        own_save(self, *args, **kwargs)
+    @wraps("inductor", cache, "save")
+    def save(call: Call, self: Any, *args: Any, **kwargs: Any) -> None:
+        call(self, *args, **kwargs)
         if (path := _path(self)) and (stage := _stages.get(path, 0)) < _MAX_STAGES and os.path.exists(path):
             _stages[path] = stage + 1
             unleased.offer(_key(path, stage), Path(path).read_bytes())
-
-    cache.read_best, cache.save = read_best, save
 
 
 def _restore(path: str) -> None:

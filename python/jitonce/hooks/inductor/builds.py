@@ -5,7 +5,6 @@ No build communicates, so a lease around one cannot keep a rank from a collectiv
 
 from __future__ import annotations
 
-import functools
 import os
 import shlex
 import sys
@@ -15,23 +14,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import client, toolchain
+from .. import client, toolchain
+from ..barrier import Call, catching, for_program, wraps
 
 # Plain headers that stand in for precompiled ones, which only a real compile needs.
 _precompilers: dict[str, Callable[[], str]] = {}
-_precompiling = threading.Lock()
+_precompiling = threading.RLock()  # a signal handler may compile while its own thread holds this
 
 
 def install(codecache: Any) -> None:
     builders = sys.modules["torch._inductor.cpp_builder"]
-    own_build, run = builders.CppBuilder.build, builders.run_compile_cmd
+    run = builders.run_compile_cmd
 
-    @functools.wraps(own_build)
-    def build(self: Any) -> Any:
+    @wraps("inductor", builders.CppBuilder, "build")
+    def build(call: Call, self: Any) -> Any:
         # Ahead-of-time packages pull in weights and other files that no command line shows.
         special = any(getattr(self, flag, False) for flag in ("_aot_mode", "_preprocessing", "_use_relative_path"))
         if special or not client.handles("inductor"):
-            return own_build(self)
+            return call(self)
         job = _Build(shlex.split(self.get_command_line()), self.get_target_file_path(), run)
         # A precompiled header has hundreds of megabytes, and is valid on one node only.
         if getattr(self, "_precompiling", False) or codecache.config.force_disable_caches:
@@ -41,28 +41,24 @@ def install(codecache: Any) -> None:
             job.once(codecache.cache_dir(), hold=codecache.LOCK_TIMEOUT / 2)
         return b"", self.get_target_file_path()  # older versions unpack the compiler's output and the target
 
-    builders.CppBuilder.build = build
     if hasattr(codecache, "_precompile_header"):
         _defer_precompiling(codecache)
 
 
 def _defer_precompiling(codecache: Any) -> None:
-    own_precompile = codecache._precompile_header
-
-    def precompile_later(header: str, command: str, **options: Any) -> Any:
+    @wraps("inductor", codecache, "_precompile_header")
+    def precompile_later(call: Call, header: str, command: str, **options: Any) -> Any:
         if not client.handles("inductor"):
-            return own_precompile(header, command, **options)
+            return call(header, command, **options)
 
         def precompile() -> Any:
             codecache._HEADER_DIR = _header_directory(codecache.cache_dir())
             codecache._HEADER_LOCK_DIR = os.path.join(codecache._HEADER_DIR, "locks")
-            return own_precompile(header, command, **options)
+            return call.original(header, command, **options)
 
         _, plain = codecache.write(f"#include <{header}>\n", "h", extra=command)
         _precompilers[plain] = precompile
         return plain
-
-    codecache._precompile_header = functools.wraps(own_precompile)(precompile_later)
 
 
 def _header_directory(cache: str) -> str:
@@ -76,10 +72,10 @@ class _Build:
 
     def once(self, cache: str, hold: float) -> None:
         name = os.path.basename(self._target)
-        try:
+        with catching(client.Uncachable, OSError) as caught:
             key = client.Key("inductor", name, self._key_parts(cache))
-        except (client.Uncachable, OSError) as error:
-            client.bypass("inductor", name, str(error))
+        if caught.error is not None:
+            client.bypass("inductor", name, str(caught.error))
             self.compile()
             return
         client.once(
@@ -97,7 +93,7 @@ class _Build:
         with tempfile.TemporaryDirectory(dir=directory) as scratch:
             draft = os.path.join(scratch, os.path.basename(self._target))
             words = [draft if word == self._target else _precompiled(word) for word in self._words]
-            self._run(shlex.join(words), cwd=scratch)
+            for_program(self._run, shlex.join(words), cwd=scratch)
             with open(draft, "rb") as file:
                 os.fsync(file.fileno())
             os.replace(draft, self._target)
@@ -137,10 +133,7 @@ def _digest_input(path: str, cache: str) -> str:
 
 
 def _precompiled(word: str) -> str:
-    if word not in _precompilers:
-        return word
-    with _precompiling:
-        try:
+    if word in _precompilers:
+        with _precompiling, catching(Exception):
             return _precompilers[word]()
-        except Exception:
-            return word  # slower, and the compile reports whatever is really wrong
+    return word  # the plain header is only slower, and the compile reports whatever is really wrong

@@ -7,13 +7,16 @@ the options that make ranks talk, none may hit: one that hit would leave the oth
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from . import client, environment, toolchain, unleased
+from .. import client, environment, toolchain
+from ..barrier import Call, guard, wraps
+from ..client import unleased
 
 _DIRECTORY = "TORCHINDUCTOR_CACHE_DIR"
 
@@ -45,26 +48,28 @@ def install(autograd_cache: Any) -> None:
 
 
 def _share(cache: Any) -> None:
-    own_candidates, own_write = cache.iterate_over_candidates, cache._write_to_local_cache
-
-    def candidates(local: bool, remote: Any, digest: str) -> Iterator[Any]:
+    @wraps("inductor", cache, "iterate_over_candidates")
+    def candidates(call: Call, local: bool, remote: Any, digest: str) -> Iterable[Any]:
+        own: Iterable[Any] = call(local, remote, digest)  # a generator, which has looked at nothing yet
         if not _is_handled():
-            yield from own_candidates(local, remote, digest)
-        elif option := _communicating_option():
+            return own
+        if option := _communicating_option():
             client.bypass("inductor", cache.__name__, f"with {option}, ranks compile together")
-        elif client.setting("mode") != "nocache":
-            yield from own_candidates(local, remote, digest)
-            if local:
-                yield from _shared_candidates(cache, digest)
+            return iter(())
+        if client.setting("mode") == "nocache":
+            return iter(())
+        if not local:
+            return own
+        # Torch asks for the candidates one by one after this call has ended, so each step is a guarded call too.
+        shared = _shared_candidates(cache, digest)
+        return itertools.chain(own, iter(guard("inductor", lambda: None, lambda _: next(shared, None)), None))
 
-    def write(digest: str, content: bytes) -> None:
-        own_write(digest, content)
+    @wraps("inductor", cache, "_write_to_local_cache")
+    def write(call: Call, digest: str, content: bytes) -> None:
+        call(digest, content)
         key = _vacancies.pop(digest, None)
         if key is not None and _is_handled() and not _opens_files_of_this_run(content):
             unleased.offer(key, content)
-
-    cache.iterate_over_candidates = staticmethod(candidates)
-    cache._write_to_local_cache = staticmethod(write)
 
 
 def _shared_candidates(cache: Any, digest: str) -> Iterator[Any]:

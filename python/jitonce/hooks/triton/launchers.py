@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import os
 import shutil
@@ -11,20 +10,20 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-from . import client, toolchain
+from .. import client, toolchain
+from ..barrier import Call, wraps
 
 
 def install(build: Any) -> None:
-    own_build = build._build
-    signature = inspect.signature(own_build)
+    signature = inspect.signature(build._build)
 
-    @functools.wraps(own_build)
-    def build_once(*args: Any, **kwargs: Any) -> Any:
+    @wraps("triton", build, "_build")
+    def build_once(call: Call, /, *args: Any, **kwargs: Any) -> Any:
         knobs = getattr(sys.modules.get("triton.knobs"), "build", None)
         options = signature.bind(*args, **kwargs).arguments
         compiler = _compiler(options.get("language", "c"))
         if not client.handles("triton") or getattr(knobs, "impl", None) or compiler is None:
-            return own_build(*args, **kwargs)
+            return call(*args, **kwargs)
         name, source, directory = (options.pop(parameter) for parameter in ("name", "src", "srcdir"))
         parts = {
             "triton": sys.modules["triton"].__version__,
@@ -36,11 +35,9 @@ def install(build: Any) -> None:
         return client.once(
             client.Key("triton", name, parts),
             load=lambda entry: toolchain.write_program(library, entry),
-            build=lambda: own_build(*args, **kwargs),
+            build=lambda: call(*args, **kwargs),
             dump=lambda path: Path(path).read_bytes(),
         )
-
-    build._build = build_once
 
 
 def _compiler(language: str) -> str | None:

@@ -14,7 +14,8 @@ import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import client, toolchain
+from .. import client, toolchain
+from ..barrier import catching
 
 _MAX_VARIANTS = 16
 
@@ -30,23 +31,27 @@ class Project:
     def once(self, runtime: str, parts: dict[str, str], build: Callable[[], None]) -> None:
         """Put the target in place, from an entry or by `build`."""
         name = self.target.stem
-        try:
+        with catching(OSError, ValueError, client.Uncachable) as caught:
             inputs = self._key_parts()
-        except (OSError, ValueError, client.Uncachable) as error:
-            client.bypass(runtime, name, str(error))
+        if caught.error is not None:
+            client.bypass(runtime, name, str(caught.error))
             return build()
         headers = ""
         for _ in range(_MAX_VARIANTS):
-            with client.get(client.Key(runtime, name, {**parts, **inputs, "headers": headers})) as ticket:
-                if ticket.entry is None:
-                    return self._build(ticket, inputs, build)
-                wanted, library = marshal.loads(ticket.entry)
-                found = self._digests(wanted)
-                if found == wanted:
+            ticket = client.get(client.Key(runtime, name, {**parts, **inputs, "headers": headers}))
+            while ticket.entry is not None:
+                with catching(Exception) as caught:
+                    wanted, library = marshal.loads(ticket.entry)
+                    if (found := self._digests(wanted)) != wanted:
+                        break
                     toolchain.write_program(str(self.target), library)
+                if caught.error is None:
                     return ticket.loaded()
-                ticket.skip()
-                headers = toolchain.digest(repr([headers, found]))
+                ticket.load_failed(caught.error)
+            else:
+                return self._build(ticket, inputs, build)
+            ticket.skip()
+            headers = toolchain.digest(repr([headers, found]))
         client.bypass(runtime, name, "its headers have too many variants")
         return build()
 
@@ -54,14 +59,14 @@ class Project:
         self._file.write_text(self._text.replace(" -MMD -MF ", " -MD -MF "))  # list system headers too
         started = self._file.stat().st_mtime_ns
         build()
-        try:
+        with catching(OSError, subprocess.SubprocessError, client.Uncachable) as caught:
             digests = self._digests(self._headers())
             edited = any(Path(self._directory, path).stat().st_mtime_ns > started for path in digests)
             if edited or self._key_parts() != inputs:
                 raise client.Uncachable("a source changed during the build")
             ticket.put(marshal.dumps((digests, self.target.read_bytes()), 2))
-        except (OSError, subprocess.SubprocessError, client.Uncachable) as error:
-            ticket.abandon(str(error))
+        if caught.error is not None:
+            ticket.abandon(str(caught.error))
 
     def _key_parts(self) -> dict[str, str]:
         variables = dict(re.findall(r"^(\w+) = (.*)", self._text, re.MULTILINE))
@@ -88,10 +93,9 @@ class Project:
     def _digests(self, paths: Iterable[str]) -> dict[str, str]:
         digests = {}
         for path in paths:
-            try:
+            digest = "missing"
+            with catching(OSError):
                 digest = toolchain.digest(Path(self._directory, path).read_bytes())
-            except OSError:
-                digest = "missing"
             digests[path.removeprefix(f"{self._directory}/")] = digest
         return digests
 

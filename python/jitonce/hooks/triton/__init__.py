@@ -1,0 +1,3 @@
+"""Triton: its kernels, the C modules that launch them, and the timings of its autotuner."""
+
+TITLE = "Triton"
