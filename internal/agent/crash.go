@@ -61,6 +61,6 @@ func (s *session) setAsideIfCrashed() {
 		return
 	}
 	if how, crashed := s.loading.witness.Crash(); crashed {
-		s.loading.ticket.SetAside("a process " + how + " while loading it")
+		s.loading.ticket.Revoke("a process " + how + " while loading it")
 	}
 }

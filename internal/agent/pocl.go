@@ -99,7 +99,7 @@ func (s *session) unpackForPocl(ticket *cache.Ticket, file pocl.File) bool {
 			ticket.Reject(s.ctx, err.Error())
 			continue
 		case err != nil:
-			ticket.Skip()
+			ticket.Unusable(err.Error())
 			s.client.Warn("cache", "cannot write a kernel for PoCL ("+err.Error()+"); set JITONCE_LOCAL to a directory with room")
 		default:
 			s.noteServed(ticket)

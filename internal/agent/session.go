@@ -30,7 +30,7 @@ const crowd = 16
 type session struct {
 	agent   *Agent
 	program *program
-	client  *cache.Client
+	client  *cache.Session
 	ctx     context.Context // ends when the adapter has gone
 
 	tickets    map[string]*ticket
@@ -120,12 +120,12 @@ func (s *session) reply(frame protocol.Frame) error {
 	return protocol.Write(s.connection, frame)
 }
 
-// Say implements cache.Voice. The adapter prints the line, so the agent needs none of its descriptors.
+// Say implements cache.Notifier. The adapter prints the line, so the agent needs none of its descriptors.
 func (s *session) Say(text string) {
 	s.send(protocol.Frame{Verb: "say", Fields: protocol.Fields{"text": text}})
 }
 
-// Warn implements cache.Voice.
+// Warn implements cache.Notifier.
 func (s *session) Warn(cause, text string) {
 	s.send(protocol.Frame{Verb: "warn", Fields: protocol.Fields{"cause": cause, "text": text}})
 }

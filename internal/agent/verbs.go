@@ -21,7 +21,8 @@ func init() {
 	verbs["flush"] = (*session).flush
 	verbs["loaded"] = settling(func(t *ticket, _ protocol.Frame) error { t.Loaded(); return nil })
 	verbs["skip"] = settling(func(t *ticket, _ protocol.Frame) error { t.Skip(); return nil })
-	verbs["abandon"] = settling(func(t *ticket, f protocol.Frame) error { t.Abandon(f.Fields["reason"]); return nil })
+	verbs["abandon"] = settling(abandon)
+	verbs["unusable"] = settling(func(t *ticket, f protocol.Frame) error { t.Unusable(f.Fields["reason"]); return nil })
 	verbs["put"] = settling(put)
 }
 
@@ -33,6 +34,15 @@ type ticket struct {
 	// check is the adapter's own digest of its key. A signal handler or a finaliser can enter an adapter in
 	// mid-request, so both sides compare it to be sure that an entry is for the key that they have in mind.
 	check string
+}
+
+func abandon(t *ticket, frame protocol.Frame) error {
+	if frame.Fields["unstorable"] == "yes" {
+		t.Refuse(frame.Fields["reason"])
+	} else {
+		t.Abandon(frame.Fields["reason"])
+	}
+	return nil
 }
 
 func put(t *ticket, frame protocol.Frame) error {

@@ -53,6 +53,9 @@ func (t *Ticket) await(ctx context.Context, f *flight, p *place) verdict {
 		if t.takeFrom(p, state.Objects) {
 			return settled
 		}
+		if state.Unstorable {
+			return everyoneCompiles
+		}
 		lease := state.Lease
 		if lease == nil && watch.last != nil {
 			// A listing is not atomic, and can miss both the lease that went and the entry that came.
@@ -133,7 +136,7 @@ func diedHere(holder string) bool {
 }
 
 // giveUpOn makes one time-out the last for that holder.
-func (cl *Client) giveUpOn(ctx context.Context, holder string, t *Ticket) {
+func (cl *Session) giveUpOn(ctx context.Context, holder string, t *Ticket) {
 	if holder == "" || cl.Settings.MaxWait == 0 || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return
 	}
@@ -172,7 +175,7 @@ func nextGeneration(lease *store.LeaseState) int {
 	return lease.Generation + 1
 }
 
-func (cl *Client) setWaitsFor(keys []string) {
+func (cl *Session) setWaitsFor(keys []string) {
 	cl.cache.mutex.Lock()
 	defer cl.cache.mutex.Unlock()
 	cl.waitsFor = keys

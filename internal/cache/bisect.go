@@ -7,9 +7,9 @@ import (
 	"github.com/jitonce/jitonce/internal/journal"
 )
 
-// SetAside retires an entry that no ticket holds. It reports whether the store now says so to every node;
+// Revoke retires an entry that no ticket holds. It reports whether the store now says so to every node;
 // otherwise only this node knows.
-func (cl *Client) SetAside(ref entry.Ref, key entry.Key, reason string) (everywhere bool) {
+func (cl *Session) Revoke(ref entry.Ref, key entry.Key, reason string) (everywhere bool) {
 	cl.open()
 	cl.setAside(ref)
 	marks, _ := cl.own.dir.Marks(false)

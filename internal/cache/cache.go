@@ -90,8 +90,8 @@ type Program struct {
 	Only map[entry.Digest]bool
 }
 
-// A Voice reaches a program's stderr.
-type Voice interface {
+// A Notifier reaches a program's stderr.
+type Notifier interface {
 	Say(text string)
 	Warn(cause, text string)
 }

@@ -17,11 +17,11 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// A Client is one thread of a program, asking one thing at a time. Its tickets may nest.
-type Client struct {
+// A Session is one thread of a program, asking one thing at a time. Its tickets may nest.
+type Session struct {
 	Program
 	cache  *Cache
-	voice  Voice
+	voice  Notifier
 	holder string // its name on a lease
 	writes bool   // whether its mode writes the store
 
@@ -41,20 +41,20 @@ type Client struct {
 }
 
 // Connect admits a client. It touches no store until the first Get.
-func (c *Cache) Connect(program Program, voice Voice) *Client {
+func (c *Cache) Connect(program Program, voice Notifier) *Session {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.clients++
 	mode, rank := program.Settings.Mode, program.Labels.Rank
 	writes := mode == config.Normal || mode == config.Recache || (mode == config.Rank0 && (rank == "" || rank == "0"))
-	return &Client{
+	return &Session{
 		Program: program, cache: c, voice: voice, writes: writes,
 		holder: fmt.Sprintf("%s-%d-%d", host.PIDSpace(), os.Getpid(), c.clients),
 	}
 }
 
 // Close hands the client's compiles to others.
-func (cl *Client) Close() {
+func (cl *Session) Close() {
 	cl.endHeadStart()
 	for _, writer := range valuesOf(&cl.cache.mutex, cl.cache.journals) {
 		writer.Unfold()
@@ -73,24 +73,24 @@ func (cl *Client) Close() {
 }
 
 // Bypass records a compile that has no key.
-func (cl *Client) Bypass(runtime, name, reason string) {
+func (cl *Session) Bypass(runtime, name, reason string) {
 	event := cl.event(journal.Bypass, time.Now())
 	event.Runtime, event.Name, event.Reason = runtime, name, reason
 	cl.record(event)
 }
 
 // Warn speaks once for each cause and job, however many of the job's processes meet it on this node.
-func (cl *Client) Warn(cause, text string) {
+func (cl *Session) Warn(cause, text string) {
 	if firstTime(cl.cache, cl.cache.warned, warning{cl.Labels.Job, cause}) {
 		cl.voice.Warn(cause, text)
 	}
 }
 
-func (cl *Client) cachesNothing() bool {
+func (cl *Session) cachesNothing() bool {
 	return cl.Settings.Mode == config.NoCache || cl.Settings.Mode == config.Bypass
 }
 
-func (cl *Client) open() {
+func (cl *Session) open() {
 	cl.opening.Do(func() {
 		c, settings := cl.cache, cl.Settings
 		cl.own = c.remote(settings.Store, accessOf(settings))
@@ -115,7 +115,7 @@ func (cl *Client) open() {
 }
 
 // reach surveys a store, and adds to identity what the node's copies of it depend on.
-func (cl *Client) reach(r *remote, source string, writable bool, identity *[]string) *place {
+func (cl *Session) reach(r *remote, source string, writable bool, identity *[]string) *place {
 	longest := cl.cache.timing.StoreLimit
 	found := &place{Store: r.dir, source: source, remote: r, writable: writable, limit: min(max(cl.Settings.MaxWait, longest/5), longest)}
 	survey := r.survey(cl.Labels.Job, writable, found.limit)
@@ -131,7 +131,7 @@ func (cl *Client) reach(r *remote, source string, writable bool, identity *[]str
 }
 
 // complain tells the user what a failure at a place costs, and what to do about it.
-func (cl *Client) complain(p *place, verb string, err error) {
+func (cl *Session) complain(p *place, verb string, err error) {
 	if p.remote == nil {
 		cl.Warn("cache", fmt.Sprintf("cannot %s the node tier in %s (%v); set JITONCE_LOCAL to a directory with room", verb, cl.cache.scratch, err))
 		return
@@ -147,16 +147,16 @@ func (cl *Client) complain(p *place, verb string, err error) {
 	cl.Warn("cache", fmt.Sprintf("cannot %s the %s %s (%v), so some kernels are compiled again. %s", verb, p.source, p.remote.dir.Root(), err, next))
 }
 
-func (cl *Client) canPublish() bool {
+func (cl *Session) canPublish() bool {
 	return cl.shared != nil && cl.shared.writable && !cl.cannotWrite.Load()
 }
 
-func (cl *Client) isAside(ref entry.Ref) bool {
+func (cl *Session) isAside(ref entry.Ref) bool {
 	return cl.own.isAside(ref) || slices.ContainsFunc(cl.readOnly, func(p *place) bool { return p.remote.isAside(ref) })
 }
 
 // setAside retires one compile: here at once, and on other nodes from their next job on.
-func (cl *Client) setAside(ref entry.Ref) {
+func (cl *Session) setAside(ref entry.Ref) {
 	cl.own.markAside(ref)
 	object := store.Object{Ref: ref}
 	_ = cl.copies.Discard(object)
@@ -168,7 +168,7 @@ func (cl *Client) setAside(ref entry.Ref) {
 	}
 }
 
-func (cl *Client) record(event journal.Event) {
+func (cl *Session) record(event journal.Event) {
 	if !cl.cachesNothing() {
 		cl.open()
 	}

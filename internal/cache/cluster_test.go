@@ -52,7 +52,7 @@ func (c *cluster) nodeAt(scratch string) *Cache {
 	return node
 }
 
-func (c *cluster) client(node *Cache) *Client {
+func (c *cluster) client(node *Cache) *Session {
 	client := node.Connect(Program{PID: rand.Int(), Settings: c.settings, Labels: c.labels, Started: time.Now()}, c)
 	c.Cleanup(func() { client.Close() })
 	return client
@@ -62,12 +62,12 @@ func request(name string) Request {
 	return Request{Key: entry.Key{Runtime: "test", Name: name, Parts: map[string]string{"source": name}}}
 }
 
-func (c *cluster) get(client *Client, name string) *Ticket {
+func (c *cluster) get(client *Session, name string) *Ticket {
 	return client.Get(c.Context(), request(name))
 }
 
 // getLater returns once the client has its answer or is waiting for it.
-func (c *cluster) getLater(client *Client, name string) <-chan *Ticket {
+func (c *cluster) getLater(client *Session, name string) <-chan *Ticket {
 	answer := make(chan *Ticket, 1)
 	go func() { answer <- c.get(client, name) }()
 	for ; len(answer) == 0; time.Sleep(time.Millisecond) {

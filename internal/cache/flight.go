@@ -13,7 +13,7 @@ import (
 // A flight is one client fetching or compiling a key while the node's other clients sleep.
 type flight struct {
 	name  flightName
-	owner *Client
+	owner *Session
 	done  chan struct{}
 
 	// Guarded by the cache's mutex.
@@ -45,7 +45,7 @@ const (
 const cycleCheck = 100 * time.Millisecond
 
 // join returns the key's flight, and whether this client has just begun it.
-func (cl *Client) join(key entry.Digest) (f *flight, leads bool) {
+func (cl *Session) join(key entry.Digest) (f *flight, leads bool) {
 	c, name := cl.cache, flightName{cl.Settings.Store, key}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -109,7 +109,7 @@ func (t *Ticket) follow(ctx context.Context, f *flight) bool {
 }
 
 // chain lists the short keys that the client waits for, directly or through other holders. It needs the mutex.
-func (cl *Client) chain() (keys []string) {
+func (cl *Session) chain() (keys []string) {
 	for cl.awaited != nil && cl.cache.flights[cl.awaited.name] == cl.awaited && len(keys) < store.MaxWaitsFor {
 		keys, cl = append(keys, store.ShortKey(cl.awaited.name.key)), cl.awaited.owner
 	}
@@ -118,7 +118,7 @@ func (cl *Client) chain() (keys []string) {
 
 // inCycle reports whether the client's wait leads back to a key that it holds, and if so ends that wait,
 // so that the others in the cycle keep theirs. A chain too long to tell counts as a cycle.
-func (cl *Client) inCycle() bool {
+func (cl *Session) inCycle() bool {
 	cl.cache.mutex.Lock()
 	defer cl.cache.mutex.Unlock()
 	chain := cl.chain()

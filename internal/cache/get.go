@@ -25,7 +25,7 @@ type Request struct {
 
 // Get returns a ticket that holds the entry, or else the duty to compile it. It may first wait for a peer's compile,
 // for at most the client's MaxWait, or until ctx ends.
-func (cl *Client) Get(ctx context.Context, request Request) *Ticket {
+func (cl *Session) Get(ctx context.Context, request Request) *Ticket {
 	parts := make(map[string]string, len(request.Key.Parts)+2)
 	maps.Copy(parts, request.Key.Parts)
 	parts[entry.PartFlavour], parts[entry.PartSalt] = host.Flavour(), cl.Settings.Salt
@@ -190,7 +190,7 @@ func (t *Ticket) accepts(e *entry.Entry) bool {
 }
 
 // spread copies an entry that was found at one place to the others that should have it.
-func (cl *Client) spread(e *entry.Entry, from *place) {
+func (cl *Session) spread(e *entry.Entry, from *place) {
 	if from == cl.shared || from == cl.copies {
 		cl.used(e.Ref, from == cl.shared)
 	}
@@ -202,7 +202,7 @@ func (cl *Client) spread(e *entry.Entry, from *place) {
 	}
 }
 
-func (cl *Client) publish(e *entry.Entry) bool {
+func (cl *Session) publish(e *entry.Entry) bool {
 	if !cl.canPublish() {
 		return false
 	}
@@ -216,7 +216,7 @@ func (cl *Client) publish(e *entry.Entry) bool {
 	return true
 }
 
-func (cl *Client) keepOnNode(p *place, e *entry.Entry) bool {
+func (cl *Session) keepOnNode(p *place, e *entry.Entry) bool {
 	if err := p.Put(e); err != nil {
 		cl.complain(p, "write", err)
 		return false

@@ -34,7 +34,7 @@ func (f *flight) finishWithHeadStart(cost time.Duration) {
 	})
 }
 
-func (cl *Client) endHeadStart() {
+func (cl *Session) endHeadStart() {
 	cl.cache.mutex.Lock()
 	f := cl.headOn
 	if f != nil {

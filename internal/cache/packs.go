@@ -27,7 +27,7 @@ type usage struct {
 }
 
 // used notes an entry for the next packing. One that the node already had is no reason to look at the store.
-func (cl *Client) used(ref entry.Ref, inStore bool) {
+func (cl *Session) used(ref entry.Ref, inStore bool) {
 	if !cl.canPublish() {
 		return
 	}
@@ -78,7 +78,7 @@ func packIn(dir *store.Dir, refs []entry.Ref, minLoose int, job string) {
 }
 
 // copyPack brings an entry's whole pack to the node, once reading its entries one by one has cost as much.
-func (cl *Client) copyPack(ref entry.Ref, from *place) (copied bool) {
+func (cl *Session) copyPack(ref entry.Ref, from *place) (copied bool) {
 	r := from.remote
 	type located struct {
 		id   entry.ID

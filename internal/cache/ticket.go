@@ -20,7 +20,7 @@ type Ticket struct {
 	Entry *entry.Entry // nil if the client must compile
 	Keep  bool         // whether a Put would be stored
 
-	client     *Client
+	client     *Session
 	digest     entry.Digest
 	flight     *flight     // if others may be waiting for this compile
 	outdated   []entry.Ref // what this compile supersedes
@@ -58,7 +58,7 @@ func (t *Ticket) Reject(ctx context.Context, reason string) {
 		return
 	}
 	reason = "the entry failed to load: " + reason
-	t.SetAside(reason)
+	t.Revoke(reason)
 	t.Entry.Close()
 	t.Entry = nil
 	if t.rejections++; t.Keep && t.rejections < maxRejections {
@@ -67,8 +67,8 @@ func (t *Ticket) Reject(ctx context.Context, reason string) {
 	t.reason, t.answered = reason, time.Now()
 }
 
-// SetAside retires the ticket's entry for every node. It may be called after the client has closed.
-func (t *Ticket) SetAside(reason string) {
+// Revoke retires the ticket's entry for every node. It may be called after the client has closed.
+func (t *Ticket) Revoke(reason string) {
 	t.client.setAside(t.Entry.Ref)
 	event := t.event(journal.SetAside)
 	event.Entry, event.Reason, event.Waited = t.Entry.ID.String(), reason, 0
@@ -93,9 +93,11 @@ func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error 
 		return err
 	}
 	if err != nil {
-		if !errors.Is(err, entry.ErrTooLarge) {
-			cl.complain(cl.copies, "write", err)
+		if errors.Is(err, entry.ErrTooLarge) {
+			t.Refuse(err.Error())
+			return nil
 		}
+		cl.complain(cl.copies, "write", err)
 		t.Abandon(err.Error())
 		return nil
 	}
@@ -153,6 +155,26 @@ func (t *Ticket) Abandon(reason string) {
 		event.Kind, event.NotKept, event.Parts = journal.Bypass, "", nil
 	}
 	t.client.record(event)
+}
+
+// Refuse is Abandon for a key whose result can never be stored. No later rank or job waits for a compile of it.
+func (t *Ticket) Refuse(reason string) {
+	if cl := t.client; t.Keep && t.Entry == nil {
+		if !cl.canPublish() || cl.shared.do(func() error { return cl.own.dir.MarkUnstorable(t.digest) }) != nil {
+			_ = cl.unpublished.dir.MarkUnstorable(t.digest)
+		}
+	}
+	t.Abandon(reason)
+}
+
+// Unusable settles a hit that could not be loaded for a reason of this node's, such as a full disk.
+// The entry stays, and the journal records the compile that the program makes instead.
+func (t *Ticket) Unusable(reason string) {
+	if t.Entry != nil {
+		t.Entry.Close()
+		t.Entry, t.reason = nil, "the entry could not be loaded on this node: "+reason
+	}
+	t.Abandon(reason)
 }
 
 func (t *Ticket) elapsed() time.Duration { return max(time.Since(t.answered)-t.nested, 0) }

@@ -12,7 +12,7 @@ type Growth struct {
 	Scratch string
 }
 
-func (cl *Client) grew(bytes int64) {
+func (cl *Session) grew(bytes int64) {
 	cl.own.cap.Store(cl.Settings.MaxSize)
 	cl.own.added.Add(bytes)
 }

@@ -90,7 +90,7 @@ func convict(out io.Writer, settings config.Settings, guilty []bisect.Served) er
 		program := cache.Program{PID: os.Getpid(), Settings: settings, Labels: host.CurrentLabels("bisect")}
 		key := entry.Key{Runtime: served.Runtime, Name: served.Name}
 		reach := "for every node"
-		if !kernels.Connect(program, stderrVoice{}).SetAside(ref, key, "`jitonce bisect` found that it makes a command fail") {
+		if !kernels.Connect(program, stderrVoice{}).Revoke(ref, key, "`jitonce bisect` found that it makes a command fail") {
 			reach = "on this node only, since the store cannot be written"
 		}
 		fmt.Fprintln(out, ui.Text(fmt.Sprintf("  %s kernel %s (key %.12s) is set aside %s; the next run compiles it afresh",

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -54,7 +54,7 @@ type listing []*listed
 
 func (l *listing) add(item inventory.Item, found inventory.Description) {
 	*l = append(*l, &listed{
-		found.Runtime, found.Name, history.Signature(found.Parts), found.Parts[entry.PartFlavour], item.Key.String(),
+		found.Runtime, found.Name, journal.Signature(found.Parts), found.Parts[entry.PartFlavour], item.Key.String(),
 		item.Size, found.Cost.Seconds(), found.Created.UTC(), item.Used.UTC(),
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
@@ -27,7 +27,7 @@ type manager struct {
 	marks    store.Marks
 	unusable error // why the store cannot be used; one that does not exist yet is just empty
 	scratch  string
-	journals *history.History
+	journals *journal.History
 	progress *ui.Progress
 }
 
@@ -91,7 +91,7 @@ func newManager(settings config.Settings, progress *ui.Progress) *manager {
 		ui.Say(fmt.Sprintf("%s also holds entries in the newer format %s, which this version leaves untouched; upgrade jitonce to manage them",
 			settings.Store, strings.Join(newer, " and ")))
 	}
-	if m.journals, err = history.Open(m.scratch, m.store); err != nil && m.unusable == nil {
+	if m.journals, err = journal.Open(m.scratch, m.store); err != nil && m.unusable == nil {
 		ui.Say(fmt.Sprintf("some jobs may be left out, since their journals cannot be listed: %v", err))
 	}
 	m.journals.Progress = progress

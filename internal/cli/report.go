@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/report"
 )
 
@@ -29,7 +29,7 @@ node, the costliest kernels, and the time saved.`,
 			return nil, err
 		}
 		job := report.NewJob(id)
-		if err := m.journals.Each(history.Scope{Job: id}, job.Add); err != nil {
+		if err := m.journals.Each(journal.Scope{Job: id}, job.Add); err != nil {
 			return nil, err
 		}
 		err = writeOutput(path, report.IsReport, func(w io.Writer) error { return report.Write(w, job) })
@@ -43,7 +43,7 @@ node, the costliest kernels, and the time saved.`,
 type reportResult struct {
 	File string `json:"file"`
 	Job  string `json:"job"`
-	history.Counts
+	journal.Counts
 	Kernels []*report.Kernel `json:"kernels"`
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -50,7 +50,7 @@ chooses. The entries and their size are always those of the whole store, as it i
 		case since.text != "":
 			found.heading = "the last " + since.text
 		}
-		if err := m.journals.Each(history.Scope{Job: job, Session: *session, Since: since.time}, found.Count); err != nil {
+		if err := m.journals.Each(journal.Scope{Job: job, Session: *session, Since: since.time}, found.Count); err != nil {
 			return nil, err
 		}
 		return found, nil

@@ -94,10 +94,15 @@ func (t *Ticket) Reject(reason string) {
 // Abandon says that nothing will be put.
 func (t *Ticket) Abandon(reason string) { t.call("abandon", protocol.Fields{"reason": reason}, nil) }
 
+// Refuse is Abandon for a result that can never be stored, so that nobody waits for a compile of this key again.
+func (t *Ticket) Refuse(reason string) {
+	t.call("abandon", protocol.Fields{"reason": reason, "unstorable": "yes"}, nil)
+}
+
 // Put publishes the compile. Notes are named inputs that only the compile revealed.
 func (t *Ticket) Put(body []byte, notes map[string]string) {
 	if len(body) > protocol.MaxBody {
-		t.Abandon(entry.ErrTooLarge.Error())
+		t.Refuse(entry.ErrTooLarge.Error())
 		return
 	}
 	fields := protocol.Fields{"check": t.check}

@@ -22,8 +22,9 @@ const (
 	marksFolder   = "marks"
 	journalFolder = "journal"
 
-	entrySuffix     = ".entry"
-	temporarySuffix = ".tmp"
+	entrySuffix      = ".entry"
+	temporarySuffix  = ".tmp"
+	unstorableSuffix = ".unstorable"
 )
 
 // Access says who may write a store.
@@ -92,7 +93,7 @@ func (d *Dir) Look(key entry.Digest) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	state := State{Lease: latestLease(names)}
+	state := State{Lease: latestLease(names), Unstorable: slices.Contains(names, key.String()+unstorableSuffix)}
 	for _, name := range names {
 		if ref, ok := parseEntryName(name); ok {
 			state.Objects = append(state.Objects, Object{Ref: ref})

@@ -90,3 +90,8 @@ func (d *Dir) JournalFolder() string { return d.path(journalFolder) }
 func (d *Dir) CreateJournal(name string) (*os.File, error) {
 	return d.create(d.path(journalFolder, name))
 }
+
+// MarkUnstorable records that no compile of a key can be stored, so that nobody waits for one.
+func (d *Dir) MarkUnstorable(key entry.Digest) error {
+	return d.touch(d.shard(key) + "/" + key.String() + unstorableSuffix)
+}

@@ -44,8 +44,9 @@ type Object struct {
 
 // State is what a store has for one key.
 type State struct {
-	Objects []Object // newest first
-	Lease   *LeaseState
+	Objects    []Object // newest first
+	Lease      *LeaseState
+	Unstorable bool
 }
 
 // LeaseState is the latest generation of a lease.

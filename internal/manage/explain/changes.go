@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 )
 
 // A neighbour is another compile of a kernel with the same name.
@@ -124,7 +124,7 @@ func (c Change) phrase() string {
 	case entry.PartSalt:
 		return fmt.Sprintf("salt changed from %q to %q", was, now)
 	case "signature":
-		if was, now = history.WithoutDigest(was), history.WithoutDigest(now); was != now {
+		if was, now = journal.WithoutDigest(was), journal.WithoutDigest(now); was != now {
 			return fmt.Sprintf("new signature %s; the nearest entry has %s", now, was)
 		}
 		return "new signature: its arguments' types have the same names, but differ"
@@ -138,7 +138,7 @@ func (c Change) phrase() string {
 // shown is empty for a value that would tell a reader nothing.
 func shown(prefix, value string) string {
 	const longest = 80
-	if value == "" || len(value) > longest || history.WithoutDigest(value) != value {
+	if value == "" || len(value) > longest || journal.WithoutDigest(value) != value {
 		return ""
 	}
 	return prefix + value

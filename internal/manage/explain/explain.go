@@ -9,7 +9,6 @@ import (
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 )
@@ -57,7 +56,7 @@ type Answer struct {
 type kernel struct{ runtime, name string }
 
 // Job explains a job's compiles of the kernels that fit a pattern, or of all if that is empty.
-func Job(job, pattern string, journals *history.History, stores []*inventory.Inventory) (*Answer, error) {
+func Job(job, pattern string, journals *journal.History, stores []*inventory.Inventory) (*Answer, error) {
 	answer, err := gather(job, pattern, journals)
 	if err != nil || len(answer.Misses) == 0 {
 		return answer, err
@@ -77,7 +76,7 @@ func Job(job, pattern string, journals *history.History, stores []*inventory.Inv
 			miss.consider(other)
 		}
 	}
-	err = journals.Each(history.Scope{}, func(event journal.Event) {
+	err = journals.Each(journal.Scope{}, func(event journal.Event) {
 		if miss := keyed[event.Key]; miss != nil && miss.follows(event.Time) && event.Time.After(miss.earlier.Time) {
 			miss.earlier = event
 		}
@@ -94,14 +93,14 @@ func Job(job, pattern string, journals *history.History, stores []*inventory.Inv
 	return answer, err
 }
 
-func gather(job, pattern string, journals *history.History) (*Answer, error) {
+func gather(job, pattern string, journals *journal.History) (*Answer, error) {
 	type identity struct {
 		kernel
 		key, reason string
 	}
 	answer, misses := &Answer{Job: job}, map[identity]*Miss{}
-	err := journals.Each(history.Scope{Job: job}, func(event journal.Event) {
-		if !history.IsKernel(event) || (pattern != "" && !inventory.MatchName(pattern, event.Name)) {
+	err := journals.Each(journal.Scope{Job: job}, func(event journal.Event) {
+		if !journal.IsKernel(event) || (pattern != "" && !inventory.MatchName(pattern, event.Name)) {
 			return
 		}
 		if event.Kind == journal.Hit {
@@ -113,7 +112,7 @@ func gather(job, pattern string, journals *history.History) (*Answer, error) {
 			id.key, id.reason = "", event.Reason
 		}
 		if misses[id] == nil {
-			misses[id] = &Miss{Runtime: event.Runtime, Name: event.Name, Signature: history.Signature(event.Parts), Key: id.key}
+			misses[id] = &Miss{Runtime: event.Runtime, Name: event.Name, Signature: journal.Signature(event.Parts), Key: id.key}
 		}
 		misses[id].add(event)
 	})

@@ -3,7 +3,7 @@ package gc
 import (
 	"math/rand/v2"
 
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
 )
@@ -20,7 +20,7 @@ func AfterGrowth(scratch string, dir *store.Dir, added, maxSize int64) error {
 	if err != nil {
 		return err
 	}
-	journals, err := history.Open(scratch, dir)
+	journals, err := journal.Open(scratch, dir)
 	if err == nil {
 		_, err = Collect(all, journals, Policy{MaxSize: maxSize, makingRoom: true})
 	}

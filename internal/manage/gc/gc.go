@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
 )
@@ -38,7 +38,7 @@ type Result struct {
 }
 
 // Collect removes the least recently used entries until the policy holds, and old journals and leftovers.
-func Collect(all *inventory.Inventory, journals *history.History, policy Policy) (Result, error) {
+func Collect(all *inventory.Inventory, journals *journal.History, policy Policy) (Result, error) {
 	old, journalBytes := oldJournals(journals.Files, policy.MaxSize)
 	room := policy.MaxSize - min(journalBytes, policy.MaxSize/10)
 	total := all.Total()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
@@ -80,10 +79,10 @@ func TestLastUsesOutliveTheirJournals(t *testing.T) {
 }
 
 func TestJournalsAreBoundedUnlessTheyMayBeLive(t *testing.T) {
-	files := func(count int, size int64, at time.Time) []history.File {
-		return slices.Repeat([]history.File{{Size: size, Modified: at}}, count)
+	files := func(count int, size int64, at time.Time) []journal.File {
+		return slices.Repeat([]journal.File{{Size: size, Modified: at}}, count)
 	}
-	for want, all := range map[int][]history.File{
+	for want, all := range map[int][]journal.File{
 		0: files(3, 200<<20, time.Now()),
 		2: files(3, 200<<20, daysAgo(1)),
 		5: files(maxJournals+5, 1, daysAgo(1)),

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 )
@@ -22,7 +21,7 @@ const (
 )
 
 // oldJournals takes files, newest first, and returns those that should go and the size of the others.
-func oldJournals(files []history.File, maxSize int64) (old []history.File, keptBytes int64) {
+func oldJournals(files []journal.File, maxSize int64) (old []journal.File, keptBytes int64) {
 	budget := min(max(maxSize/10, minJournalBytes), maxJournalBytes)
 	for i, file := range files {
 		age := time.Since(file.Modified)
@@ -35,7 +34,7 @@ func oldJournals(files []history.File, maxSize int64) (old []history.File, keptB
 }
 
 // retire removes journals, after copying to a new one the last uses that only they know of.
-func retire(old []history.File, kept *inventory.Inventory, journals *history.History) error {
+func retire(old []journal.File, kept *inventory.Inventory, journals *journal.History) error {
 	if len(old) == 0 {
 		return nil
 	}
@@ -61,18 +60,18 @@ func retire(old []history.File, kept *inventory.Inventory, journals *history.His
 	return nil
 }
 
-func lastUses(old []history.File, kept *inventory.Inventory, journals *history.History) (map[entry.Ref]time.Time, error) {
+func lastUses(old []journal.File, kept *inventory.Inventory, journals *journal.History) (map[entry.Ref]time.Time, error) {
 	uses := make(map[entry.Ref]time.Time, len(kept.Items))
 	for _, item := range kept.Items {
 		uses[item.Ref] = time.Time{}
 	}
-	going := history.History{Files: old, Progress: journals.Progress}
+	going := journal.History{Files: old, Progress: journals.Progress}
 	err := going.Uses(func(ref entry.Ref, at time.Time) {
 		if last, stored := uses[ref]; stored && at.After(last) {
 			uses[ref] = at
 		}
 	})
-	staying := history.History{Files: journals.Files[:len(journals.Files)-len(old)], Progress: journals.Progress}
+	staying := journal.History{Files: journals.Files[:len(journals.Files)-len(old)], Progress: journals.Progress}
 	err = errors.Join(err, staying.Uses(func(ref entry.Ref, at time.Time) {
 		if !at.Before(uses[ref]) {
 			delete(uses, ref)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 )
 
 // A Filter selects the entries that meet all of its conditions. The zero Filter selects all.
@@ -42,7 +42,7 @@ func (v *Inventory) Select(f Filter, visit func(Item, Description)) (newer int) 
 }
 
 func (f Filter) describes(found Description) bool {
-	owner, _ := history.Owner(found.Runtime)
+	owner, _ := journal.Owner(found.Runtime)
 	return (f.Runtime == "" || strings.EqualFold(f.Runtime, found.Runtime) || strings.EqualFold(f.Runtime, owner)) &&
 		(f.Name == "" || MatchName(f.Name, found.Name)) &&
 		strings.HasPrefix(found.Parts[entry.PartFlavour], strings.ToLower(f.Flavour))

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -78,7 +78,7 @@ func (v *Inventory) Keep(keep func(Item) bool) {
 }
 
 // AddUses takes each item's last use from the journals. Access times would not do: most clusters keep none.
-func (v *Inventory) AddUses(journals *history.History) error {
+func (v *Inventory) AddUses(journals *journal.History) error {
 	used := make(map[entry.Ref]time.Time, len(v.Items))
 	for _, item := range v.Items {
 		used[item.Ref] = time.Time{}

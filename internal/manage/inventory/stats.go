@@ -2,13 +2,12 @@ package inventory
 
 import (
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 )
 
 // Usage is what some jobs did, and what the store holds now.
 type Usage struct {
-	history.Counts
+	journal.Counts
 	Total
 }
 
@@ -22,7 +21,7 @@ type Stats struct {
 func (v *Inventory) NewStats() *Stats {
 	s := &Stats{Runtimes: map[string]*Usage{}}
 	v.Describe(entry.Glance, func(item Item, found Description) bool {
-		runtime, wrapper := history.Owner(found.Runtime)
+		runtime, wrapper := journal.Owner(found.Runtime)
 		for _, usage := range s.usages(runtime) {
 			if usage.Bytes += item.Size; !wrapper {
 				usage.Entries++
@@ -35,7 +34,7 @@ func (v *Inventory) NewStats() *Stats {
 
 // Count adds an event.
 func (s *Stats) Count(event journal.Event) {
-	if history.IsKernel(event) {
+	if journal.IsKernel(event) {
 		for _, usage := range s.usages(event.Runtime) {
 			usage.Counts.Add(event)
 		}

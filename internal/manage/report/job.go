@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 )
 
@@ -47,7 +46,7 @@ type Kernel struct {
 	Name      string  `json:"name"`
 	Signature string  `json:"signature,omitempty"`
 	Seconds   float64 `json:"seconds"` // of its longest compile, in this job or the one that stored it
-	history.Counts
+	journal.Counts
 
 	compiler *process
 }
@@ -56,7 +55,7 @@ type Kernel struct {
 type Job struct {
 	ID      string
 	Started time.Time
-	history.Counts
+	journal.Counts
 
 	origin    time.Time
 	processes map[processName]*process
@@ -76,7 +75,7 @@ func (j *Job) Add(event journal.Event) {
 	if event.Time.Before(j.Started) {
 		j.Started = event.Time
 	}
-	if !history.IsKernel(event) {
+	if !journal.IsKernel(event) {
 		return
 	}
 	name := processName{event.Node, event.Step, event.Task, event.Rank, event.PID}
@@ -93,7 +92,7 @@ func (j *Job) Add(event journal.Event) {
 	if event.Kind == journal.Hit {
 		kernel.Seconds = max(kernel.Seconds, event.Saved)
 	} else {
-		kernel.Seconds, kernel.Signature = max(kernel.Seconds, event.Seconds), history.Signature(event.Parts)
+		kernel.Seconds, kernel.Signature = max(kernel.Seconds, event.Seconds), journal.Signature(event.Parts)
 		kernel.compiler = cmp.Or(kernel.compiler, p)
 	}
 	p.add(event, event.Time.Sub(j.origin).Seconds(), kernel)

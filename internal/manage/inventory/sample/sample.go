@@ -13,7 +13,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/history"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/node/host"
@@ -73,7 +72,7 @@ func Event(kind journal.Kind, job string, at time.Time, key entry.Key, id entry.
 func (s Store) Record(events ...journal.Event) { must(s, journal.Write(s.Dir, slices.Values(events))) }
 
 // History lists the journals.
-func (s Store) History() *history.History { return must(history.Open("", s.Dir)) }
+func (s Store) History() *journal.History { return must(journal.Open("", s.Dir)) }
 
 // Inventory lists the entries.
 func (s Store) Inventory() *inventory.Inventory { return must(inventory.Take(s.Dir, nil)) }

@@ -1,5 +1,4 @@
-// Package history answers questions about past jobs, from the journals that this node can see.
-package history
+package journal
 
 import (
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -34,7 +32,7 @@ type History struct {
 
 // Open lists the journals in a store and in this node's scratch directory. With an error, it has those that it found.
 func Open(scratch string, dir *store.Dir) (*History, error) {
-	paths, err := journal.Files(scratch, dir)
+	paths, err := Files(scratch, dir)
 	h := &History{}
 	for _, path := range paths {
 		if info, err := os.Lstat(path); err == nil {
@@ -54,8 +52,8 @@ type Scope struct {
 }
 
 // Each visits the events in a scope. Those of one process come in the order in which they ended.
-func (h *History) Each(scope Scope, visit func(journal.Event)) error {
-	inTime := func(event journal.Event) {
+func (h *History) Each(scope Scope, visit func(Event)) error {
+	inTime := func(event Event) {
 		if !event.Time.Before(scope.Since) {
 			visit(event)
 		}
@@ -65,11 +63,11 @@ func (h *History) Each(scope Scope, visit func(journal.Event)) error {
 		case file.Modified.Add(clockSkew).Before(scope.Since):
 			return nil
 		case scope.Session != "":
-			return journal.ReadSession(file.Path, scope.Session, inTime)
+			return ReadSession(file.Path, scope.Session, inTime)
 		case scope.Job != "":
-			return journal.ReadJob(file.Path, scope.Job, inTime)
+			return ReadJob(file.Path, scope.Job, inTime)
 		}
-		return journal.ReadFile(file.Path, inTime)
+		return ReadFile(file.Path, inTime)
 	})
 }
 
@@ -87,13 +85,13 @@ func (h *History) eachFile(read func(File) error) error {
 
 // LastJob names this user's job that was active last, or is empty if there is none.
 func (h *History) LastJob() (string, error) {
-	var last journal.Event
+	var last Event
 	err := h.eachFile(func(file File) error {
 		if !file.mine || file.Modified.Add(clockSkew).Before(last.Time) {
 			return nil
 		}
-		return journal.ReadFile(file.Path, func(event journal.Event) {
-			if event.Job != "" && event.Kind != journal.SetAside && event.Time.After(last.Time) {
+		return ReadFile(file.Path, func(event Event) {
+			if event.Job != "" && event.Kind != SetAside && event.Time.After(last.Time) {
 				last = event
 			}
 		})
@@ -104,8 +102,8 @@ func (h *History) LastJob() (string, error) {
 // Uses visits each time that an entry was stored or needed.
 func (h *History) Uses(visit func(ref entry.Ref, at time.Time)) error {
 	return h.eachFile(func(file File) error {
-		return journal.ReadFile(file.Path, func(event journal.Event) {
-			if ref, err := event.Ref(); err == nil && event.Kind != journal.SetAside {
+		return ReadFile(file.Path, func(event Event) {
+			if ref, err := event.Ref(); err == nil && event.Kind != SetAside {
 				visit(ref, event.Time)
 			}
 		})
@@ -115,7 +113,7 @@ func (h *History) Uses(visit func(ref entry.Ref, at time.Time)) error {
 // KeysOf returns the keys that a job compiled or needed.
 func (h *History) KeysOf(job string) (map[entry.Digest]bool, error) {
 	keys := map[entry.Digest]bool{}
-	err := h.Each(Scope{Job: job}, func(event journal.Event) {
+	err := h.Each(Scope{Job: job}, func(event Event) {
 		if key, err := entry.ParseDigest(event.Key); err == nil {
 			keys[key] = true
 		}
@@ -129,7 +127,7 @@ func (h *History) Knows(job string) (known bool, err error) {
 		if known {
 			return nil
 		}
-		return journal.ReadJob(file.Path, job, func(journal.Event) { known = true })
+		return ReadJob(file.Path, job, func(Event) { known = true })
 	})
 	return known, err
 }

@@ -1,10 +1,8 @@
-package history
+package journal
 
 import (
 	"slices"
 	"strings"
-
-	"github.com/jitonce/jitonce/internal/journal"
 )
 
 // Counts sums up events.
@@ -19,16 +17,16 @@ type Counts struct {
 }
 
 // Add counts an event that IsKernel.
-func (c *Counts) Add(event journal.Event) {
+func (c *Counts) Add(event Event) {
 	times := 1 + event.Repeats
 	switch event.Kind {
-	case journal.Hit:
+	case Hit:
 		c.Hits += times
 		c.SecondsSaved += max(event.Saved-event.Seconds, 0) * float64(times)
-	case journal.Compile:
+	case Compile:
 		c.Compiles++
 		c.SecondsCompiling += event.Seconds
-	case journal.Bypass:
+	case Bypass:
 		c.Bypasses++
 		c.SecondsCompiling += event.Seconds
 	}
@@ -39,9 +37,9 @@ func (c *Counts) Add(event journal.Event) {
 }
 
 // IsKernel reports whether an event is the load or compile of what its runtime would itself count as a kernel.
-func IsKernel(event journal.Event) bool {
+func IsKernel(event Event) bool {
 	_, wrapper := Owner(event.Runtime)
-	return !wrapper && (event.Kind == journal.Hit || event.Kind == journal.Compile || event.Kind == journal.Bypass)
+	return !wrapper && (event.Kind == Hit || event.Kind == Compile || event.Kind == Bypass)
 }
 
 // Owner returns numba for numba-wrapper: such an entry only completes a kernel, and is not one itself.
