@@ -40,15 +40,16 @@ func (b *build) makeScratch() (release func(), err error) {
 	}, err
 }
 
-// A trace is the preprocessor's account of one source.
+// A trace is what the preprocessor printed for one source.
 type trace struct {
 	report report
 	text   []byte
 	err    error
 }
 
-// run returns the compiler's exit status. With status 0 the result is whole, but is fit to store only if unfit is nil.
-func (b *build) run() (r *result, status int, unfit error) {
+// run returns the compiler's exit status. With status 0 the result is complete, but may be stored only if
+// unstorable is nil. A nil result means that the trouble was ours, and the command should run again, uncached.
+func (b *build) run() (r *result, status int, unstorable error) {
 	started := time.Now()
 	traced := make(chan []trace, 1)
 	go func() { traced <- b.traceAll() }()
@@ -63,10 +64,10 @@ func (b *build) run() (r *result, status int, unfit error) {
 	status = b.children.status(b.children.run(compiler))
 	traces := <-traced
 
-	s := newSurvey(b.command, started)
-	r = &result{stdout: stdout.Bytes(), stderr: b.anonymous(stderr.Bytes(), output)}
+	rec := newRecorder(b.command, started)
+	r = &result{stdout: stdout.Bytes(), stderr: b.removeNames(stderr.Bytes(), output)}
 	if b.links {
-		r.stdout = []byte(s.addLibraries(traces[0].report, stdout.String(), b.scratch))
+		r.stdout = []byte(rec.addLibraries(traces[0].report, stdout.String(), b.scratch))
 	}
 	if status != 0 && b.ranOutOfRoom(stderr.String()) {
 		return nil, 0, errors.New("the scratch directory is full")
@@ -80,23 +81,24 @@ func (b *build) run() (r *result, status int, unfit error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	b.review(s, traces)
-	r.inputs = s.inputs
-	return r, 0, s.problem
+	b.recordTraces(rec, traces)
+	r.inputs = rec.inputs
+	return r, 0, rec.problem
 }
 
-// ranOutOfRoom tells a failure that is ours from the program's. The message may be in another language.
-func (b *build) ranOutOfRoom(said string) bool {
+// ranOutOfRoom reports whether a compile failed because the scratch directory is full, and not because of its source.
+// The compiler's message may be translated, so it also looks at the filesystem.
+func (b *build) ranOutOfRoom(messages string) bool {
 	filesystem, err := host.FilesystemOf(b.scratch)
 	return err != nil || filesystem.NoInodes || filesystem.Total > 0 && filesystem.Free < 1<<20 ||
-		strings.Contains(said, "No space left") || strings.Contains(said, "quota exceeded")
+		strings.Contains(messages, "No space left") || strings.Contains(messages, "quota exceeded")
 }
 
 func (b *build) arguments(output, depfile string) []string {
 	arguments := append(slices.Clone(b.words), "-o", output)
 	if b.depfile != "" {
 		arguments = append(arguments, "-MF", depfile)
-		if !b.ownRule {
+		if !b.namesTarget {
 			arguments = append(arguments, "-MT", ruleMark)
 		}
 	}
@@ -106,20 +108,20 @@ func (b *build) arguments(output, depfile string) []string {
 	return arguments
 }
 
-func (b *build) review(s *survey, traces []trace) {
+func (b *build) recordTraces(rec *recorder, traces []trace) {
 	for i, t := range traces {
 		if t.err != nil {
-			s.refuse("the compiler could not list its headers: %v", t.err)
+			rec.refuse("the compiler could not list its headers: %v", t.err)
 			return
 		}
-		s.addToolchain(t.report)
+		rec.addToolchain(t.report)
 		if i < len(b.sources) {
-			s.addHeaders(i+1, t.report, t.text, b.stdin)
+			rec.addHeaders(i+1, t.report, t.text, b.stdin)
 		}
 	}
 	if b.hasPaths || b.depfile != "" {
 		for i := range b.sources {
-			s.add(sourceName, place{i + 1, "the source's name"})
+			rec.add(sourceName, location{i + 1, "the source's name"})
 		}
 	}
 }
@@ -138,11 +140,11 @@ func (b *build) traceAll() []trace {
 		if s.language != "" {
 			arguments = append(arguments, "-x", s.language)
 		}
-		var text, said bytes.Buffer
-		preprocessor := b.process(append(arguments, s.path), &text, &said)
+		var text, messages bytes.Buffer
+		preprocessor := b.process(append(arguments, s.path), &text, &messages)
 		preprocessor.Env = append(preprocessor.Env, "LC_ALL=C")
 		err := b.children.run(preprocessor)
-		traces[i] = trace{parseReport(said.String()), text.Bytes(), err}
+		traces[i] = trace{parseReport(messages.String()), text.Bytes(), err}
 	}
 	return traces
 }

@@ -1,7 +1,8 @@
 // Package cc runs a C or C++ compiler so that equal compiles happen once.
 //
-// A key covers what the command line shows. What only a compile reveals, such as its headers, is listed in the entry and
-// checked on each hit. If any of that differs, the differences extend the key, and so lead to another entry.
+// A key covers what the command line shows (command.go). Other inputs, such as headers, are only revealed by a compile,
+// so a miss also runs the preprocessor (build.go), and lists them in the entry (headers.go, toolchain.go). A hit checks
+// that list (input.go). If an input differs, the differences are added to the key, which leads to another entry.
 package cc
 
 import (
@@ -27,7 +28,7 @@ const Runtime = "cc"
 
 const (
 	statusCannotRun = 126
-	// maxExtensions bounds the entries that one compile looks at. Each has headers that the ones before it lack.
+	// maxExtensions bounds how often a key is extended by the inputs that differ, and so how many entries are read.
 	maxExtensions = 16
 )
 
@@ -57,7 +58,7 @@ func Run(argv []string, values config.Values) (status int, handled bool) {
 	if status, handled = b.throughCache(agent); handled || !c.readsStdin() {
 		return status, handled
 	}
-	return b.plainly(argv), true
+	return b.runUncached(argv), true
 }
 
 // checkFiles refuses devices, pipes and links, which cannot be read twice or replaced.
@@ -92,7 +93,7 @@ func (c *command) inputFiles() (paths []string) {
 func (b *build) key() entry.Key {
 	compiler, _ := filepath.Abs(b.lookPath(b.compiler))
 	key := entry.Key{Runtime: Runtime, Name: filepath.Base(b.output), Parts: map[string]string{
-		"compiler": compiler, "flags": fmt.Sprintf("%q", b.shape), "source": b.digestSources(),
+		"compiler": compiler, "flags": fmt.Sprintf("%q", b.keyWords), "source": b.digestSources(),
 	}}
 	if len(b.sources) > 0 && !b.readsStdin() {
 		key.Name = filepath.Base(b.sources[0].path)
@@ -101,7 +102,7 @@ func (b *build) key() entry.Key {
 		key.Parts["directory"], _ = os.Getwd()
 	}
 	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); shapesCompiles(name) {
+		if name, value, _ := strings.Cut(pair, "="); affectsCompiles(name) {
 			key.Parts["$"+name] = value
 		}
 	}
@@ -124,13 +125,13 @@ func (b *build) throughCache(agent *client.Client) (status int, handled bool) {
 	key := b.key()
 	for level := range maxExtensions {
 		ticket := agent.Get(key)
-		r := decodeOrReject(ticket)
+		r := decodeHit(ticket)
 		if r == nil {
 			return b.compileFor(ticket, key)
 		}
 		differences := b.differences(r.inputs)
 		if differences == "" {
-			if b.install(r) != nil { // the compiler can say why
+			if b.install(r) != nil { // the compiler will meet the same error, and report it
 				ticket.Skip()
 				return 0, false
 			}
@@ -147,7 +148,8 @@ func (b *build) throughCache(agent *client.Client) (status int, handled bool) {
 	return 0, false
 }
 
-func decodeOrReject(ticket *client.Ticket) *result {
+// decodeHit rejects entries until one decodes. It returns nil if the ticket then says to compile.
+func decodeHit(ticket *client.Ticket) *result {
 	for ticket.Hit {
 		r, err := decode(ticket.Entry)
 		if err == nil {
@@ -172,14 +174,14 @@ func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, ha
 	}
 	defer release()
 
-	r, status, unfit := b.run()
-	if unfit == nil && b.digestSources() != key.Parts["source"] {
-		unfit = errors.New("its source changed during the compile")
+	r, status, unstorable := b.run()
+	if unstorable == nil && b.digestSources() != key.Parts["source"] {
+		unstorable = errors.New("its source changed during the compile")
 	}
-	if unfit == nil {
+	if unstorable == nil {
 		ticket.Put(r.encode(), nil)
-	} else if !b.children.interrupted() { // else a waiter takes over
-		ticket.Abandon(unfit.Error())
+	} else if !b.children.interrupted() { // an interrupted compile is left unsettled, so that a waiter takes over
+		ticket.Abandon(unstorable.Error())
 	}
 	if b.children.interrupted() {
 		return b.children.status(nil), true
@@ -193,11 +195,11 @@ func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, ha
 
 func (c *command) replay(r *result) {
 	_, _ = os.Stdout.Write(r.stdout)
-	_, _ = os.Stderr.Write(c.personal(r.stderr))
+	_, _ = os.Stderr.Write(c.restoreNames(r.stderr))
 }
 
-// plainly runs the command as it was given, on the source that was already read from stdin.
-func (b *build) plainly(argv []string) int {
+// runUncached runs the command as it was given, on the source that was already read from stdin.
+func (b *build) runUncached(argv []string) int {
 	process := exec.Command(argv[0], argv[1:]...)
 	process.Stdin, process.Stdout, process.Stderr = bytes.NewReader(b.stdin), os.Stdout, os.Stderr
 	running := newChildren()

@@ -63,7 +63,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if c.output == "" || len(c.shape) != len(c.words) {
+		if c.output == "" || len(c.keyWords) != len(c.words) {
 			t.Fatalf("%+v", c)
 		}
 		kept := c.words
@@ -81,7 +81,7 @@ func FuzzParse(f *testing.F) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add((&result{inputs: []input{{content, place{1, "n.h"}, "sum", "stamp"}}, stderr: []byte("said"), output: []byte("ELF")}).encode())
+	f.Add((&result{inputs: []input{{content, location{1, "n.h"}, "sum", "stamp"}}, stderr: []byte("messages"), output: []byte("ELF")}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, err := decode(data)
 		if err != nil {
@@ -100,9 +100,9 @@ func FuzzDecode(f *testing.F) {
 func FuzzMessagesComeBackUnchanged(f *testing.F) {
 	f.Add([]byte("k.c:1: warning\nIn file included from k.c:2, work.c:3 \x1b[Kk.c:"))
 	c := &command{sources: []source{{path: "k.c"}}, output: "k.o"}
-	f.Fuzz(func(t *testing.T, said []byte) {
-		if got := c.personal(c.anonymous(said, c.output)); !bytes.Equal(got, said) && !bytes.Contains(said, []byte{0}) {
-			t.Fatalf("%q became %q", said, got)
+	f.Fuzz(func(t *testing.T, messages []byte) {
+		if got := c.restoreNames(c.removeNames(messages, c.output)); !bytes.Equal(got, messages) && !bytes.Contains(messages, []byte{0}) {
+			t.Fatalf("%q became %q", messages, got)
 		}
 	})
 }
@@ -133,7 +133,7 @@ func FuzzReports(f *testing.F) {
 	})
 }
 
-// FuzzHeaders checks that whatever a survey records of untouched files still holds afterwards.
+// FuzzHeaders checks that whatever a recorder records of untouched files still holds afterwards.
 func FuzzHeaders(f *testing.F) {
 	f.Add("#include \"n.h\"\n# 1 \"n.h\" 1\n# 2 \"<stdin>\" 2\n#include_next <a/b.h>\n", "#if __has_include(<x.h>)\n")
 	directory := f.TempDir()
@@ -145,9 +145,9 @@ func FuzzHeaders(f *testing.F) {
 			return // files outside the directory may change
 		}
 		t.Chdir(directory)
-		s := newSurvey(&command{sources: []source{{stdinName, "c"}}}, time.Now().Add(time.Minute))
-		s.addHeaders(1, report{angleDirs: []string{directory}}, []byte(text), []byte(stdin))
-		if differences := s.differences(s.inputs); differences != "" {
+		rec := newRecorder(&command{sources: []source{{stdinName, "c"}}}, time.Now().Add(time.Minute))
+		rec.addHeaders(1, report{angleDirs: []string{directory}}, []byte(text), []byte(stdin))
+		if differences := rec.differences(rec.inputs); differences != "" {
 			t.Fatal(differences)
 		}
 	})

@@ -20,26 +20,26 @@ type source struct {
 // A command is a compiler's command line, all of which is understood.
 type command struct {
 	compiler string
-	words    []string // without those that name the files written
-	shape    []string // words, without the names of sources and objects
+	words    []string // the arguments, without those that name the files written
+	keyWords []string // words, with placeholders for the names of sources and objects
 	compile  []string // the flags that the preprocessor sees
 
-	sources  []source
-	objects  []string
-	output   string
-	depfile  string // empty without -MD or -MMD
-	ownRule  bool   // -MT or -MQ names the depfile's target
-	links    bool
-	header   bool // the output is a precompiled header
-	native   bool // the flags depend on this CPU
-	hasPaths bool // the output records where the sources are
+	sources     []source
+	objects     []string
+	output      string
+	depfile     string // empty without -MD or -MMD
+	namesTarget bool   // -MT or -MQ names the depfile's target
+	links       bool
+	header      bool // the output is a precompiled header
+	native      bool // the flags depend on this CPU
+	hasPaths    bool // the output records where the sources are
 
 	forced      []string // -include and -imacros
 	libraries   []string // -l
 	libraryDirs []string // -L
 	toolDirs    []string // -B
 
-	// Kept by expandFlags, lookPath and hashFile.
+	// Results that are remembered, since a hit may check several entries.
 	expanded string
 	paths    map[string]string
 	buffer   []byte
@@ -84,7 +84,7 @@ func (p *parser) take(words []string) (used int, err error) {
 }
 
 func (p *parser) keep(words ...string) {
-	p.words, p.shape = append(p.words, words...), append(p.shape, words...)
+	p.words, p.keyWords = append(p.words, words...), append(p.keyWords, words...)
 }
 
 func (p *parser) input(path string) error {
@@ -95,10 +95,10 @@ func (p *parser) input(path string) error {
 	case p.language != "" || isSourceExtension(extension):
 		p.sources = append(p.sources, source{path, p.language})
 		p.header = p.header || strings.HasSuffix(p.language, "-header")
-		p.words, p.shape = append(p.words, path), append(p.shape, p.placeholder(path))
+		p.words, p.keyWords = append(p.words, path), append(p.keyWords, p.placeholder(path))
 	case extension == ".o":
 		p.objects = append(p.objects, path)
-		p.words, p.shape = append(p.words, path), append(p.shape, "<object>")
+		p.words, p.keyWords = append(p.words, path), append(p.keyWords, "<object>")
 	case libraryName(path) != "" || extension == ".so" || extension == ".a":
 		p.keep(path)
 		p.libraries = append(p.libraries, "="+path)
@@ -132,7 +132,7 @@ func (p *parser) valued(name, value string, words []string) error {
 		p.depfile = value
 		return nil
 	case "-MT", "-MQ":
-		p.ownRule = true
+		p.namesTarget = true
 	case "-x":
 		if !slices.Contains([]string{"none", "c", "c++", "c-header", "c++-header"}, value) {
 			return fmt.Errorf("its language is %s", value)

@@ -77,8 +77,8 @@ func startsWithAny(word string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }
 
-// shapesCompiles is true of the variables that compilers and linkers read, and of those by which wrappers add linker flags.
-func shapesCompiles(variable string) bool {
+// affectsCompiles is true of the variables that compilers and linkers read, and of those by which wrappers add linker flags.
+func affectsCompiles(variable string) bool {
 	return oneOf(variable, "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH",
 		"GCC_EXEC_PREFIX", "GCC_COLORS", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LDEMULATION", "GNUTARGET",
 		"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES",

@@ -15,33 +15,33 @@ const timeMarker = "jitonce_saw_the_clock"
 
 // A headerSearch replays one source's includes, to learn which files were read and which would have been read instead.
 type headerSearch struct {
-	*survey
+	*recorder
 	report
 	source  int
-	stack   []place  // the files being read
-	next    place    // what the last directive found
-	beside  [][]byte // the names of the source and of the headers found through its directory
-	scanned map[place]bool
+	stack   []location // the files being read
+	next    location   // what the last directive found
+	beside  [][]byte   // the names of the source and of the headers found through its directory
+	scanned map[location]bool
 	asked   *regexp.Regexp
 }
 
 // addHeaders reads the output of the preprocessor, run with -dI, for the source with this number.
-func (s *survey) addHeaders(number int, r report, text, stdin []byte) {
-	path := s.sources[number-1].path
-	h := headerSearch{survey: s, report: r, source: number, scanned: map[place]bool{}}
+func (rec *recorder) addHeaders(number int, r report, text, stdin []byte) {
+	path := rec.sources[number-1].path
+	h := headerSearch{recorder: rec, report: r, source: number, scanned: map[location]bool{}}
 	// Any name in brackets counts, because projects wrap __has_include in macros of their own.
 	h.asked = regexp.MustCompile(`\w\s*\(\s*(<[^<>\n]+>|"[^"\n]+")\s*\)`)
 	if path == stdinName {
-		h.stack = []place{{}}
-		h.scanText(place{}, stdin)
+		h.stack = []location{{}}
+		h.scanText(location{}, stdin)
 	} else {
-		h.stack = []place{{number, filepath.Base(path)}}
+		h.stack = []location{{number, filepath.Base(path)}}
 		h.beside = [][]byte{[]byte(filepath.Base(path))}
 		h.scan(h.stack[0])
 	}
-	h.find(h.candidates(place{}, "<stdc-predef.h>"), false)
-	for _, name := range s.forced {
-		h.find(h.candidates(place{}, `"`+name+`"`), true)
+	h.find(h.candidates(location{}, "<stdc-predef.h>"), false)
+	for _, name := range rec.forced {
+		h.find(h.candidates(location{}, `"`+name+`"`), true)
 	}
 	for line := range bytes.Lines(text) {
 		h.read(line)
@@ -61,7 +61,7 @@ func (h *headerSearch) read(line []byte) {
 		h.refuse("its assembly reads a file")
 	case bytes.Contains(line, []byte("__builtin_FILE")), bytes.Contains(line, []byte("__builtin_source_location")),
 		bytes.IndexByte(line, '"') >= 0 && slices.ContainsFunc(h.beside, func(name []byte) bool { return bytes.Contains(line, name) }):
-		h.add(sourceName, place{h.source, "the source's name"})
+		h.add(sourceName, location{h.source, "the source's name"})
 	}
 }
 
@@ -79,9 +79,9 @@ func (h *headerSearch) marker(line string) {
 		if err != nil {
 			h.refuse("a header has an unusual name")
 		} else if strings.HasPrefix(path, "<") {
-			entered = place{}
+			entered = location{}
 		} else if !sameFile(path, h.locate(entered)) {
-			entered = place{path: path}
+			entered = location{path: path}
 			h.add(content, entered)
 			h.scan(entered)
 		}
@@ -98,7 +98,7 @@ func (h *headerSearch) directive(line string) {
 	candidates := h.candidates(h.stack[len(h.stack)-1], name[:end+2])
 	if verb == "#include_next" {
 		for _, candidate := range candidates {
-			h.find([]place{candidate}, false)
+			h.find([]location{candidate}, false)
 		}
 	} else {
 		h.find(candidates, len(h.stack) == 1)
@@ -106,29 +106,29 @@ func (h *headerSearch) directive(line string) {
 }
 
 // candidates lists, in order, where the compiler looks for a name that is still in its quotes or brackets.
-func (h *headerSearch) candidates(includer place, spelled string) []place {
+func (h *headerSearch) candidates(includer location, spelled string) []location {
 	name := spelled[1 : len(spelled)-1]
 	if filepath.IsAbs(name) {
-		return []place{{path: name}}
+		return []location{{path: name}}
 	}
-	var places []place
+	var locations []location
 	directories := h.angleDirs
 	if spelled[0] == '"' {
 		directory, _ := filepath.Split(includer.path)
-		places = append(places, place{includer.source, directory + name})
+		locations = append(locations, location{includer.source, directory + name})
 		directories = slices.Concat(h.quoteDirs, h.angleDirs)
 	}
 	for _, directory := range directories {
-		places = append(places, place{path: directory + "/" + name})
+		locations = append(locations, location{path: directory + "/" + name})
 	}
-	return places
+	return locations
 }
 
-func (h *headerSearch) find(candidates []place, mayBePrecompiled bool) {
+func (h *headerSearch) find(candidates []location, mayBePrecompiled bool) {
 	for _, candidate := range candidates {
 		if mayBePrecompiled {
 			for _, suffix := range []string{".gch", ".pch"} {
-				if h.add(content, place{candidate.source, candidate.path + suffix}) == isDirectory {
+				if h.add(content, location{candidate.source, candidate.path + suffix}) == isDirectory {
 					h.refuse("it has a directory of precompiled headers")
 				}
 			}
@@ -143,12 +143,12 @@ func (h *headerSearch) find(candidates []place, mayBePrecompiled bool) {
 }
 
 // exists records a missing file by its highest missing directory, which many others share.
-func (h *headerSearch) exists(p place) bool {
+func (h *headerSearch) exists(p location) bool {
 	if info, err := os.Stat(h.locate(p)); err == nil && !info.IsDir() {
 		return true
 	}
 	for {
-		parent := place{p.source, p.path[:max(0, strings.LastIndexByte(p.path, '/'))]}
+		parent := location{p.source, p.path[:max(0, strings.LastIndexByte(p.path, '/'))]}
 		if _, err := os.Stat(h.locate(parent)); parent.path == "" || err == nil {
 			break
 		}
@@ -160,7 +160,7 @@ func (h *headerSearch) exists(p place) bool {
 	return false
 }
 
-func (h *headerSearch) scan(file place) {
+func (h *headerSearch) scan(file location) {
 	if h.scanned[file] {
 		return
 	}
@@ -176,7 +176,7 @@ func (h *headerSearch) scan(file place) {
 }
 
 // scanText finds what the preprocessor's output does not show: the files whose mere presence it tests.
-func (h *headerSearch) scanText(file place, text []byte) {
+func (h *headerSearch) scanText(file location, text []byte) {
 	for line := range bytes.Lines(bytes.ReplaceAll(text, []byte("\\\n"), nil)) {
 		directive, ok := bytes.CutPrefix(bytes.TrimSpace(line), []byte("#"))
 		if !ok {

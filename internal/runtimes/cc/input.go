@@ -36,13 +36,14 @@ const (
 	largeFile   = 8 << 20
 )
 
-// A place is a path, which may start at the directory of a source: that one differs between equal compiles.
-type place struct {
+// A location is a path. One that was found through a source's directory is kept relative to that directory, because
+// runtimes write equal sources to a new temporary directory each time.
+type location struct {
 	source int // counted from 1; 0 for an ordinary path
 	path   string
 }
 
-func (c *command) locate(p place) string {
+func (c *command) locate(p location) string {
 	if p.source == 0 || p.source > len(c.sources) {
 		return p.path
 	}
@@ -53,15 +54,15 @@ func (c *command) locate(p place) string {
 // An input is something that a compile turned out to depend on, as it was then.
 type input struct {
 	kind kind
-	place
+	location
 	state string
 	stamp string // while a file still has this stamp, it need not be read; may be empty
 }
 
 // observe returns an input as it is now, and when its file last changed.
 func (c *command) observe(known input) (input, time.Time) {
-	now := input{kind: known.kind, place: known.place, state: absent}
-	path := c.locate(known.place)
+	now := input{kind: known.kind, location: known.location, state: absent}
+	path := c.locate(known.location)
 	switch known.kind {
 	case sourceName:
 		if known.source > 0 && known.source <= len(c.sources) {
@@ -72,7 +73,8 @@ func (c *command) observe(known input) (input, time.Time) {
 		now.state = c.expandFlags()
 		return now, time.Time{}
 	case nativeCPU:
-		// Only on the same machine does our CPUID speak for the compiler's: we may be emulated.
+		// The compiler need not be asked again on the machine that made the entry. On another, an equal flavour is
+		// not enough: the compiler may run under an emulator, or tell apart CPUs that have the same instructions.
 		if now.stamp, now.state = host.PIDSpace()+host.Flavour(), known.state; now.stamp != known.stamp {
 			now.state = c.expandFlags()
 		}
@@ -106,7 +108,8 @@ func (c *command) observe(known input) (input, time.Time) {
 	return now, changed
 }
 
-// stampOf is empty where times cannot be trusted: in images that round or fix them, and just after a write.
+// stampOf summarises a file's status, which changes whenever its contents do. It is empty where that may not hold:
+// in images that round or fix their times, and just after a write, when another could land in the same clock tick.
 func stampOf(status *syscall.Stat_t) string {
 	if status.Ctim.Nsec == 0 || time.Since(time.Unix(status.Ctim.Unix())) < 2*time.Second {
 		return ""
@@ -165,8 +168,8 @@ func (c *command) differences(inputs []input) string {
 	return string(text)
 }
 
-// A survey collects the inputs of a compile that has just ended.
-type survey struct {
+// A recorder collects the inputs of a compile that has just ended.
+type recorder struct {
 	*command
 	started time.Time
 	inputs  []input
@@ -174,29 +177,29 @@ type survey struct {
 	problem error // why the compile cannot be stored
 }
 
-func newSurvey(c *command, started time.Time) *survey {
-	return &survey{command: c, started: started, states: map[input]string{}}
+func newRecorder(c *command, started time.Time) *recorder {
+	return &recorder{command: c, started: started, states: map[input]string{}}
 }
 
 // add records an input and returns its state.
-func (s *survey) add(k kind, p place) string {
-	wanted := input{kind: k, place: p}
-	if state, seen := s.states[wanted]; seen {
+func (rec *recorder) add(k kind, p location) string {
+	wanted := input{kind: k, location: p}
+	if state, seen := rec.states[wanted]; seen {
 		return state
 	}
-	now, changed := s.observe(wanted)
+	now, changed := rec.observe(wanted)
 	if changed.Nanosecond() == 0 {
 		changed = changed.Add(time.Second) // the filesystem rounds down
 	}
-	if changed.After(s.started) {
-		s.refuse("%s changed during the compile", s.locate(p))
+	if changed.After(rec.started) {
+		rec.refuse("%s changed during the compile", rec.locate(p))
 	}
-	s.inputs, s.states[wanted] = append(s.inputs, now), now.state
+	rec.inputs, rec.states[wanted] = append(rec.inputs, now), now.state
 	return now.state
 }
 
-func (s *survey) refuse(format string, arguments ...any) {
-	if s.problem == nil {
-		s.problem = fmt.Errorf(format, arguments...)
+func (rec *recorder) refuse(format string, arguments ...any) {
+	if rec.problem == nil {
+		rec.problem = fmt.Errorf(format, arguments...)
 	}
 }

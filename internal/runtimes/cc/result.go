@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// These stand for a command's own names in what is stored.
+// Equal compiles may name their outputs differently, so an entry holds these in place of the names.
 const (
 	outputMark = "\x00output\x00"
 	ruleMark   = "jitonce-rule-target"
@@ -59,14 +59,15 @@ func decode(data []byte) (*result, error) {
 	}
 	var r result
 	for count := number(); count > 0 && err == nil; count-- {
-		r.inputs = append(r.inputs, input{kind(number()), place{number(), string(field())}, string(field()), string(field())})
+		r.inputs = append(r.inputs, input{kind(number()), location{number(), string(field())}, string(field()), string(field())})
 	}
 	r.stdout, r.stderr, r.depfile, r.output = field(), field(), field(), field()
 	return &r, err
 }
 
-// anonymous takes this command's names out of its messages, and personal puts another's in.
-func (c *command) anonymous(text []byte, output string) []byte {
+// removeNames replaces the names of the output and the sources in a compiler's messages. restoreNames puts in those
+// of the command that has the hit.
+func (c *command) removeNames(text []byte, output string) []byte {
 	text = bytes.ReplaceAll(text, []byte(output), []byte(outputMark))
 	for i, s := range c.sources {
 		if s.path != stdinName {
@@ -76,7 +77,7 @@ func (c *command) anonymous(text []byte, output string) []byte {
 	return text
 }
 
-func (c *command) personal(text []byte) []byte {
+func (c *command) restoreNames(text []byte) []byte {
 	for i, s := range c.sources {
 		text = bytes.ReplaceAll(text, []byte(sourceMark(i)), []byte(s.path))
 	}
@@ -85,7 +86,7 @@ func (c *command) personal(text []byte) []byte {
 
 func sourceMark(index int) string { return "\x00source" + strings.Repeat("+", index) + "\x00" }
 
-// replacePath leaves longer paths that end in this one, as work.c does in k.c.
+// replacePath replaces a path only where it starts a word, so that k.c is not replaced in work.c.
 func replacePath(text []byte, path, mark string) []byte {
 	pieces := bytes.Split(text, []byte(path))
 	joined := bytes.Clone(pieces[0])

@@ -58,55 +58,55 @@ func parseReport(text string) report {
 	return r
 }
 
-func (s *survey) addToolchain(r report) {
+func (rec *recorder) addToolchain(r report) {
 	if !r.complete {
-		s.refuse("the compiler is neither GCC nor Clang")
-	} else if s.header && !r.isGCC {
-		s.refuse("Clang ties a precompiled header to its files' times")
+		rec.refuse("the compiler is neither GCC nor Clang")
+	} else if rec.header && !r.isGCC {
+		rec.refuse("Clang ties a precompiled header to its files' times")
 	}
 	tools := []string{"as"}
-	if s.links {
+	if rec.links {
 		tools = append(tools, "ld")
-		for _, flag := range s.compile {
+		for _, flag := range rec.compile {
 			if linker, ok := strings.CutPrefix(flag, "-fuse-ld="); ok {
 				tools = append(tools, "ld."+linker)
 			}
 		}
 	}
-	for _, name := range slices.Concat([]string{s.compiler}, r.programs, tools) {
-		s.add(program, place{path: name})
+	for _, name := range slices.Concat([]string{rec.compiler}, r.programs, tools) {
+		rec.add(program, location{path: name})
 	}
-	isCompiler := func(name string) bool { return sameFile(s.lookPath(name), s.lookPath(s.compiler)) }
+	isCompiler := func(name string) bool { return sameFile(rec.lookPath(name), rec.lookPath(rec.compiler)) }
 	if !slices.ContainsFunc(r.programs, isCompiler) {
-		s.add(wrapping, place{path: "what the wrapper runs"})
-	} else if s.native {
-		s.add(nativeCPU, place{path: "the native CPU"})
+		rec.add(wrapping, location{path: "what the wrapper runs"})
+	} else if rec.native {
+		rec.add(nativeCPU, location{path: "the native CPU"})
 	}
-	for _, directory := range slices.Concat(s.toolDirs, r.toolDirs) {
+	for _, directory := range slices.Concat(rec.toolDirs, r.toolDirs) {
 		for _, name := range tools {
-			s.add(binaryFile, place{path: directory + "/" + name})
+			rec.add(binaryFile, location{path: directory + "/" + name})
 		}
 	}
 	for _, path := range r.specs {
-		s.add(content, place{path: path})
+		rec.add(content, location{path: path})
 	}
 	for _, directory := range r.missingDirs {
-		s.add(presence, place{path: directory})
+		rec.add(presence, location{path: directory})
 	}
 }
 
 // expandFlags digests the command that the driver would give to its front end, in which -march=native is resolved.
 func (c *command) expandFlags() string {
 	if c.expanded == "" {
-		said, err := exec.Command(c.compiler, append(slices.Clone(c.compile), "-E", "-###", "-x", "c", os.DevNull)...).CombinedOutput()
-		c.expanded = digest(fmt.Appendln(nil, frontEndWords(string(said)), err))
+		messages, err := exec.Command(c.compiler, append(slices.Clone(c.compile), "-E", "-###", "-x", "c", os.DevNull)...).CombinedOutput()
+		c.expanded = digest(fmt.Appendln(nil, frontEndWords(string(messages)), err))
 	}
 	return c.expanded
 }
 
 // frontEndWords leaves out the working directory, and the cache sizes that differ between the cores of one CPU.
-func frontEndWords(said string) (words []string) {
-	for line := range strings.Lines(said) {
+func frontEndWords(messages string) (words []string) {
+	for line := range strings.Lines(messages) {
 		if strings.HasPrefix(line, " ") {
 			words = append(words, strings.Split(strings.TrimSpace(line), " ")...)
 		}
@@ -120,32 +120,33 @@ func frontEndWords(said string) (words []string) {
 }
 
 // addLibraries reads the list of files that the linker printed under -t, and returns the lines that are not part of it.
-func (s *survey) addLibraries(r report, trace, scratch string) (rest string) {
-	directories := slices.Concat(s.libraryDirs, r.libraryDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")))
+func (rec *recorder) addLibraries(r report, trace, scratch string) (rest string) {
+	directories := slices.Concat(rec.libraryDirs, r.libraryDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")))
 	var names []string
 	for line := range strings.Lines(trace) {
 		path := tracedFile(strings.TrimSuffix(line, "\n"))
 		switch {
-		case strings.Contains(line, scratch), strings.Contains(line, ": mode "), slices.Contains(s.objects, path):
+		case strings.Contains(line, scratch), strings.Contains(line, ": mode "), slices.Contains(rec.objects, path):
 		case path == "":
 			rest += line
 		default:
-			s.addLibrary(path)
+			rec.addLibrary(path)
 			names, directories = append(names, libraryName(path)), append(directories, filepath.Dir(path))
 		}
 	}
-	for _, name := range slices.Concat(s.libraries, names) {
+	for _, name := range slices.Concat(rec.libraries, names) {
 		if path, named := strings.CutPrefix(name, "="); named {
-			s.addLibrary(path)
+			rec.addLibrary(path)
 		} else if name != "" {
-			s.searchLibrary(name, directories)
+			rec.searchLibrary(name, directories)
 		}
 	}
 	return rest
 }
 
-// searchLibrary records every file that -lNAME could mean. Old linkers list neither scripts nor unused archives.
-func (s *survey) searchLibrary(name string, directories []string) {
+// searchLibrary records every file that -lNAME could mean. The linker's list is not enough: a new file earlier in the
+// search would win, and old linkers list neither scripts nor unused archives.
+func (rec *recorder) searchLibrary(name string, directories []string) {
 	files := []string{"lib" + name + ".so", "lib" + name + ".a"}
 	if exact, ok := strings.CutPrefix(name, ":"); ok {
 		files = []string{exact}
@@ -154,24 +155,24 @@ func (s *survey) searchLibrary(name string, directories []string) {
 	for _, directory := range directories {
 		for _, file := range files {
 			path := strings.TrimSuffix(directory, "/") + "/" + file
-			if s.add(presence, place{path: path}) == isFile && !found {
+			if rec.add(presence, location{path: path}) == isFile && !found {
 				found = true
-				s.addLibrary(path)
+				rec.addLibrary(path)
 			}
 		}
 	}
 }
 
-func (s *survey) addLibrary(path string) {
+func (rec *recorder) addLibrary(path string) {
 	if !strings.HasSuffix(path, ".a") {
-		s.add(binaryFile, place{path: path})
+		rec.add(binaryFile, location{path: path})
 		return
 	}
-	s.add(content, place{path: path})
+	rec.add(content, location{path: path})
 	if file, err := os.Open(path); err == nil {
 		defer func() { _ = file.Close() }()
 		if magic, _ := io.ReadAll(io.LimitReader(file, 7)); string(magic) == "!<thin>" {
-			s.refuse("%s is a thin archive", path)
+			rec.refuse("%s is a thin archive", path)
 		}
 	}
 }
