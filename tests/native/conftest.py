@@ -5,6 +5,7 @@ from pathlib import Path
 import environments
 import pytest
 from harness import WORKLOADS
+from native.compiler import Compiler
 
 
 @dataclass
@@ -42,3 +43,13 @@ def pocl(request, debian_pocl):
 @pytest.fixture(scope="session")
 def loopy_python(debian_pocl):
     return environments.python("loopy")
+
+
+@pytest.fixture(params=["gcc", "clang-15"])
+def cc(request, cluster):
+    return Compiler(cluster, request.param)
+
+
+@pytest.fixture
+def gcc(cluster):
+    return Compiler(cluster, "gcc")

@@ -3,7 +3,6 @@ package cc
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 type build struct {
 	*command
 	children *children
-	stdin    []byte
 	local    string // the user's choice of scratch space
 	scratch  string
 }
@@ -40,17 +38,11 @@ func (b *build) makeScratch() (release func(), err error) {
 	}, err
 }
 
-// A trace is what the preprocessor printed for one source.
-type trace struct {
-	report report
-	text   []byte
-	err    error
-}
-
 // run returns the compiler's exit status. With status 0 the result is complete, but may be stored only if
 // unstorable is nil. A nil result means that the trouble was ours, and the command should run again, uncached.
 func (b *build) run() (r *result, status int, unstorable error) {
 	started := time.Now()
+	b.traced = nil // what a hit's check learnt may be out of date by the end of the compile
 	traced := make(chan []trace, 1)
 	go func() { traced <- b.traceAll() }()
 
@@ -81,7 +73,7 @@ func (b *build) run() (r *result, status int, unstorable error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	b.recordTraces(rec, traces)
+	b.recordTraces(rec, traces, r.output)
 	r.inputs = rec.inputs
 	return r, 0, rec.problem
 }
@@ -108,7 +100,7 @@ func (b *build) arguments(output, depfile string) []string {
 	return arguments
 }
 
-func (b *build) recordTraces(rec *recorder, traces []trace) {
+func (b *build) recordTraces(rec *recorder, traces []trace, output []byte) {
 	for i, t := range traces {
 		if t.err != nil {
 			rec.refuse("the compiler could not list its headers: %v", t.err)
@@ -116,8 +108,11 @@ func (b *build) recordTraces(rec *recorder, traces []trace) {
 		}
 		rec.addToolchain(t.report)
 		if i < len(b.sources) {
-			rec.addHeaders(i+1, t.report, t.text, b.stdin)
+			rec.addHeaders(i+1, t, output)
 		}
+	}
+	for _, path := range b.objects {
+		rec.refuseIncomplete(path)
 	}
 	if b.hasPaths || b.depfile != "" {
 		for i := range b.sources {
@@ -133,18 +128,7 @@ func (b *build) traceAll() []trace {
 	}
 	traces := make([]trace, len(sources))
 	for i, s := range sources {
-		arguments := append(slices.Clone(b.compile), "-E", "-v", "-dI", "-w")
-		for _, macro := range []string{"__DATE__", "__TIME__", "__TIMESTAMP__"} {
-			arguments = append(arguments, fmt.Sprintf(`-D%s="%s"`, macro, timeMarker))
-		}
-		if s.language != "" {
-			arguments = append(arguments, "-x", s.language)
-		}
-		var text, messages bytes.Buffer
-		preprocessor := b.process(append(arguments, s.path), &text, &messages)
-		preprocessor.Env = append(preprocessor.Env, "LC_ALL=C")
-		err := b.children.run(preprocessor)
-		traces[i] = trace{parseReport(messages.String()), text.Bytes(), err}
+		traces[i] = b.trace(s, b.children.run)
 	}
 	return traces
 }

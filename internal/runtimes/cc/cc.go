@@ -7,7 +7,6 @@ package cc
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +27,8 @@ const Runtime = "cc"
 
 const (
 	statusCannotRun = 126
+	// rules is in every key. Raise it when entries that were recorded before a fix could give a stale hit.
+	rules = "2"
 	// maxExtensions bounds how often a key is extended by the inputs that differ, and so how many entries are read.
 	maxExtensions = 16
 )
@@ -93,7 +94,7 @@ func (c *command) inputFiles() (paths []string) {
 func (b *build) key() entry.Key {
 	compiler, _ := filepath.Abs(b.lookPath(b.compiler))
 	key := entry.Key{Runtime: Runtime, Name: filepath.Base(b.output), Parts: map[string]string{
-		"compiler": compiler, "flags": fmt.Sprintf("%q", b.keyWords), "source": b.digestSources(),
+		"compiler": compiler, "flags": fmt.Sprintf("%q", b.keyWords), "source": b.digestSources(), "rules": rules,
 	}}
 	if len(b.sources) > 0 && !b.readsStdin() {
 		key.Name = filepath.Base(b.sources[0].path)
@@ -115,8 +116,8 @@ func (b *build) digestSources() string {
 		digests = append(digests, digest(b.stdin))
 	}
 	for _, path := range b.inputFiles() {
-		sum, _ := b.hashFile(sha256.New(), path)
-		digests = append(digests, sum)
+		data, _ := os.ReadFile(path) // if that fails, so does the compile
+		digests = append(digests, digest(data))
 	}
 	return strings.Join(digests, " ")
 }

@@ -2,6 +2,7 @@ package cc
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -109,7 +110,7 @@ func FuzzMessagesComeBackUnchanged(f *testing.F) {
 
 func TestParseReport(t *testing.T) {
 	want := report{
-		quoteDirs: []string{"quoted"}, angleDirs: []string{"/usr/include"}, missingDirs: []string{"/missing"},
+		quoteDirs: []string{"quoted"}, angleDirs: []string{"/usr/include"}, droppedDirs: []string{"/missing"},
 		libraryDirs: []string{"/lib/", "/usr/lib/"}, programs: []string{"gcc", "/usr/lib/gcc/cc1"}, isGCC: true, complete: true,
 	}
 	if got := parseReport(gccReport); !reflect.DeepEqual(got, want) {
@@ -133,9 +134,53 @@ func FuzzReports(f *testing.F) {
 	})
 }
 
+func TestConditionsAreSureOfPlainTests(t *testing.T) {
+	c := newConditions()
+	for _, definition := range []string{
+		"__has_include(STR) __has_include__(STR)", "UNUSED(x) __has_include(x)", "USE(F) USE_ ## F", "USE_A __has_include(<a/b.h>)",
+	} {
+		c.define(definition)
+	}
+	c.readFile(location{path: "k.h"}, "#ifdef __has_include\n#if defined(__has_include) && USE(A) && __has_include (\"c.h\")\n")
+	c.finish()
+	if want := []headerTest{{`"c.h"`, location{path: "k.h"}}, {name: "<a/b.h>"}}; c.unsure || !slices.Equal(c.tests, want) {
+		t.Errorf("unsure %v, tests %v", c.unsure, c.tests)
+	}
+}
+
+// GCC 12 and Clang 15, on which the end-to-end tests run, lack #embed.
+func TestConditionsLeaveEmbeddedFilesToThePreprocessor(t *testing.T) {
+	for _, text := range []string{`#embed "a"`, `/**/ %: /**/ embed "a"`, `#if __has_embed("a")`, `#if CAT(__has_, embed)("a")`} {
+		c := newConditions()
+		c.define("CAT(a,b) a##b")
+		c.readFile(location{}, text)
+		if c.finish(); !c.unsure {
+			t.Errorf("%s is not noticed", text)
+		}
+	}
+}
+
+// FuzzLiterals checks that a string is read back whole, wherever it is cut, and that no other text causes a panic.
+func FuzzLiterals(f *testing.F) {
+	f.Add(".incbin \"a\\b\"", 3, "R\"x(\n# \")x\" 1'0 '\"'")
+	f.Fuzz(func(t *testing.T, value string, cut int, other string) {
+		stringLiterals(other)
+		cut = min(max(cut, 0), len(value))
+		var octal strings.Builder
+		for _, b := range []byte(value[cut:]) {
+			fmt.Fprintf(&octal, `\%03o`, b)
+		}
+		if text := `case'"': R"end(` + value[:cut] + ")end\"\n# 1 \"k.h\"\n\"" + octal.String() + `"`; !strings.Contains(value, ")end") {
+			if got := stringLiterals(text); got != value {
+				t.Fatalf("%q gave %q", text, got)
+			}
+		}
+	})
+}
+
 // FuzzHeaders checks that whatever a recorder records of untouched files still holds afterwards.
 func FuzzHeaders(f *testing.F) {
-	f.Add("#include \"n.h\"\n# 1 \"n.h\" 1\n# 2 \"<stdin>\" 2\n#include_next <a/b.h>\n", "#if __has_include(<x.h>)\n")
+	f.Add("#define A(x) x##B\n#include \"n.h\"\n# 1 \"n.h\" 1\n# 2 \"<stdin>\" 2\n#include_next <a/b.h>\n", "#if __has_include(<x.h>)\n")
 	directory := f.TempDir()
 	if err := os.WriteFile(filepath.Join(directory, "n.h"), nil, 0o600); err != nil {
 		f.Fatal(err)
@@ -145,8 +190,9 @@ func FuzzHeaders(f *testing.F) {
 			return // files outside the directory may change
 		}
 		t.Chdir(directory)
-		rec := newRecorder(&command{sources: []source{{stdinName, "c"}}}, time.Now().Add(time.Minute))
-		rec.addHeaders(1, report{angleDirs: []string{directory}}, []byte(text), []byte(stdin))
+		rec := newRecorder(&command{sources: []source{{stdinName, "c"}}, stdin: []byte(stdin)}, time.Now().Add(time.Minute))
+		rec.traced = map[int]string{1: "no compiler is run"}
+		rec.addHeaders(1, trace{report: report{angleDirs: []string{directory}}, text: text}, nil)
 		if differences := rec.differences(rec.inputs); differences != "" {
 			t.Fatal(differences)
 		}

@@ -25,6 +25,7 @@ type command struct {
 	compile  []string // the flags that the preprocessor sees
 
 	sources     []source
+	stdin       []byte // the text of the source called -
 	objects     []string
 	output      string
 	depfile     string // empty without -MD or -MMD
@@ -42,6 +43,8 @@ type command struct {
 	// Results that are remembered, since a hit may check several entries.
 	expanded string
 	paths    map[string]string
+	traced   map[int]string
+	isLocal  map[uint64]bool // by device
 	buffer   []byte
 }
 

@@ -45,10 +45,11 @@ func touchesFiles(flag string) bool {
 		"profile", "coverage", "dump", "plugin", "module", "opt-info", "save-", "stack-usage", "callgraph", "report",
 		"time-trace", "syntax-only", "branch-probabilities", "preprocessed", "directives-only", "pch-", "deps-",
 		"list=", "compare-debug", "offload", "openmp-targets", "diagnostics-format", "-output", "thinlto", "stat",
-		"record-", "embed", "xray", "incremental", "rewrite",
+		"record-", "embed", "xray", "incremental", "rewrite", "input-charset",
 	} {
 		if strings.Contains(flag, part) {
-			return !startsWithAny(flag, "-fno-threadsafe-statics", "-fthreadsafe-statics")
+			return !startsWithAny(flag, "-fno-threadsafe-statics", "-fthreadsafe-statics") &&
+				!strings.EqualFold(flag, "-finput-charset=UTF-8")
 		}
 	}
 	return false

@@ -4,64 +4,81 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// timeMarker is what the date and time macros expand to in a trace.
-const timeMarker = "jitonce_saw_the_clock"
-
 // A headerSearch replays one source's includes, to learn which files were read and which would have been read instead.
 type headerSearch struct {
 	*recorder
 	report
-	source  int
-	stack   []location // the files being read
-	next    location   // what the last directive found
-	beside  [][]byte   // the names of the source and of the headers found through its directory
-	scanned map[location]bool
-	asked   *regexp.Regexp
+	conditions *conditions
+	stack      []location // the files being read
+	next       location   // what the last directive found
+	found      []location // every file that the replay has found
+	beside     []string   // the names of the source and of the headers that were found through its directory
 }
 
-// addHeaders reads the output of the preprocessor, run with -dI, for the source with this number.
-func (rec *recorder) addHeaders(number int, r report, text, stdin []byte) {
-	path := rec.sources[number-1].path
-	h := headerSearch{recorder: rec, report: r, source: number, scanned: map[location]bool{}}
-	// Any name in brackets counts, because projects wrap __has_include in macros of their own.
-	h.asked = regexp.MustCompile(`\w\s*\(\s*(<[^<>\n]+>|"[^"\n]+")\s*\)`)
-	if path == stdinName {
-		h.stack = []location{{}}
-		h.scanText(location{}, stdin)
+// addHeaders records what the source with this number depends on, given its trace and the compiler's output.
+func (rec *recorder) addHeaders(number int, t trace, output []byte) {
+	h := headerSearch{recorder: rec, report: t.report, conditions: newConditions(), stack: []location{{}}}
+	if path := rec.sources[number-1].path; path == stdinName {
+		h.conditions.readFile(location{}, string(rec.stdin))
 	} else {
-		h.stack = []location{{number, filepath.Base(path)}}
-		h.beside = [][]byte{[]byte(filepath.Base(path))}
+		h.stack[0] = location{number, filepath.Base(path)}
 		h.scan(h.stack[0])
 	}
 	h.find(h.candidates(location{}, "<stdc-predef.h>"), false)
 	for _, name := range rec.forced {
 		h.find(h.candidates(location{}, `"`+name+`"`), true)
 	}
-	for line := range bytes.Lines(text) {
-		h.read(line)
+	quotesPath := false
+	for line := range strings.Lines(t.text) {
+		switch {
+		case strings.HasPrefix(line, "# "):
+			h.marker(strings.TrimSpace(line))
+		case startsWithAny(line, "#include", "#import"):
+			h.directive(line)
+		case strings.HasPrefix(line, "#define "):
+			h.conditions.define(strings.TrimPrefix(line, "#define "))
+		case strings.Contains(line, "__builtin_FILE"), strings.Contains(line, "__builtin_source_location"):
+			quotesPath = true
+		}
+	}
+	h.addTestedHeaders(number, t)
+
+	literals := stringLiterals(t.text)
+	if strings.Contains(literals, timeMarker) {
+		rec.refuse("it uses the date or time")
+	}
+	if directive := assemblerReadsFile.FindString(literals); directive != "" {
+		rec.refuse("its assembly may read a file, since it has %s", directive)
+	}
+	// __FILE__ shows as a literal. Clang also names a lambda or an unnamed type by its place, as in k.cpp:3:9.
+	if quotesPath || slices.ContainsFunc(h.beside, func(name string) bool {
+		return strings.Contains(literals, name) || bytes.Contains(output, []byte(name+":"))
+	}) {
+		rec.add(sourceName, location{number, "the source's name"})
 	}
 }
 
-func (h *headerSearch) read(line []byte) {
-	switch {
-	case bytes.HasPrefix(line, []byte("# ")):
-		h.marker(strings.TrimSpace(string(line)))
-	case bytes.HasPrefix(line, []byte("#include")), bytes.HasPrefix(line, []byte("#import")):
-		h.directive(string(line))
-	case bytes.HasPrefix(line, []byte("#define")): // shown under -g3
-	case bytes.Contains(line, []byte(timeMarker)):
-		h.refuse("it uses the date or time")
-	case bytes.Contains(line, []byte(".incbin")), bytes.Contains(line, []byte(".include ")):
-		h.refuse("its assembly reads a file")
-	case bytes.Contains(line, []byte("__builtin_FILE")), bytes.Contains(line, []byte("__builtin_source_location")),
-		bytes.IndexByte(line, '"') >= 0 && slices.ContainsFunc(h.beside, func(name []byte) bool { return bytes.Contains(line, name) }):
-		h.add(sourceName, location{h.source, "the source's name"})
+// addTestedHeaders records the headers that __has_include may have looked for. Where the text leaves that in doubt,
+// it records the preprocessor's whole output instead.
+func (h *headerSearch) addTestedHeaders(number int, t trace) {
+	h.conditions.finish()
+	if h.conditions.unsure {
+		if h.add(preprocessed, location{number, "the preprocessor's output"}) != t.digest() {
+			h.refuse("its headers changed during the compile")
+		}
+		return
+	}
+	for _, test := range h.conditions.tests {
+		for _, candidate := range h.candidates(test.file, test.name) {
+			if h.exists(candidate) {
+				h.add(presence, candidate)
+			}
+		}
 	}
 }
 
@@ -81,6 +98,11 @@ func (h *headerSearch) marker(line string) {
 		} else if strings.HasPrefix(path, "<") {
 			entered = location{}
 		} else if !sameFile(path, h.locate(entered)) {
+			// A file that the replay never found means that the compiler searches in a way that we do not know.
+			isEntered := func(file location) bool {
+				return filepath.Base(file.path) == filepath.Base(path) && sameFile(path, h.locate(file))
+			}
+			h.conditions.unsure = h.conditions.unsure || !slices.ContainsFunc(h.found, isEntered)
 			entered = location{path: path}
 			h.add(content, entered)
 			h.scan(entered)
@@ -161,58 +183,18 @@ func (h *headerSearch) exists(p location) bool {
 }
 
 func (h *headerSearch) scan(file location) {
-	if h.scanned[file] {
+	if slices.Contains(h.found, file) {
 		return
 	}
-	h.scanned[file] = true
+	h.found = append(h.found, file)
 	if file.source != 0 {
-		h.beside = append(h.beside, []byte(filepath.Base(file.path)))
+		h.beside = append(h.beside, filepath.Base(file.path))
 	}
 	text, err := os.ReadFile(h.locate(file))
 	if err != nil {
 		h.refuse("%v", err)
 	}
-	h.scanText(file, text)
-}
-
-// scanText finds what the preprocessor's output does not show: the files whose mere presence it tests.
-func (h *headerSearch) scanText(file location, text []byte) {
-	for line := range bytes.Lines(bytes.ReplaceAll(text, []byte("\\\n"), nil)) {
-		directive, ok := bytes.CutPrefix(bytes.TrimSpace(line), []byte("#"))
-		if !ok {
-			continue
-		}
-		directive = bytes.TrimSpace(directive)
-		if bytes.HasPrefix(directive, []byte("embed")) {
-			h.refuse("it embeds a file")
-		}
-		tests := bytes.HasPrefix(directive, []byte("if")) || bytes.HasPrefix(directive, []byte("elif"))
-		if !bytes.Contains(directive, []byte("__has_include")) && (!tests || !bytes.ContainsAny(directive, `<"`)) {
-			continue
-		}
-		names := h.asked.FindAllSubmatch(directive, -1)
-		if tests && asksByMacro(directive) {
-			h.refuse("%s tests for a header that a macro names", h.locate(file))
-		}
-		for _, name := range names {
-			for _, candidate := range h.candidates(file, string(name[1])) {
-				if h.exists(candidate) {
-					h.add(presence, candidate)
-				}
-			}
-		}
-	}
-}
-
-// asksByMacro is true of `#if __has_include(NAME)`.
-func asksByMacro(directive []byte) bool {
-	for _, after := range bytes.Split(directive, []byte("__has_include"))[1:] {
-		argument, called := bytes.CutPrefix(bytes.TrimSpace(bytes.TrimPrefix(after, []byte("_next"))), []byte("("))
-		if argument = bytes.TrimSpace(argument); called && len(argument) > 0 && argument[0] != '<' && argument[0] != '"' {
-			return true
-		}
-	}
-	return false
+	h.conditions.readFile(file, string(text))
 }
 
 func sameFile(a, b string) bool {

@@ -3,10 +3,15 @@ package cc
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
-	"hash"
+	"io"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,6 +31,9 @@ const (
 	sourceName kind = 'n' // the path of a source, where the output quotes it
 	wrapping   kind = 'w' // what a wrapper makes of its flags, which may depend on anything
 	nativeCPU  kind = 'm' // what the compiler itself makes of -march=native
+
+	searchPath   kind = 'd' // which directories of a search path exist, and which of them are the same one
+	preprocessed kind = 'e' // the preprocessor's output for a source, where the files that it tests for are not known
 )
 
 const (
@@ -69,6 +77,12 @@ func (c *command) observe(known input) (input, time.Time) {
 			now.state = c.sources[known.source-1].path
 		}
 		return now, time.Time{}
+	case searchPath:
+		now.state = describeDirectories(strings.Split(path, "\n"))
+		return now, time.Time{}
+	case preprocessed:
+		now.state = c.preprocess(known.source)
+		return now, time.Time{}
 	case wrapping:
 		now.state = c.expandFlags()
 		return now, time.Time{}
@@ -82,30 +96,68 @@ func (c *command) observe(known input) (input, time.Time) {
 	case program:
 		path = c.lookPath(path)
 	}
-	var status syscall.Stat_t
-	if syscall.Stat(path, &status) != nil {
-		return now, time.Time{}
-	}
-	if status.Mode&syscall.S_IFMT == syscall.S_IFDIR {
-		now.state = isDirectory
-		return now, time.Time{}
-	}
-	changed := time.Unix(status.Ctim.Unix())
-	switch {
-	case known.kind == presence:
-		now.state = isFile
-	case status.Mode&syscall.S_IFMT != syscall.S_IFREG:
-		now.state, changed = "special", time.Now()
-	case known.kind != content && status.Size > largeFile:
-		now.state = fmt.Sprint(status.Size, " bytes at ", status.Mtim.Nano())
-	default:
-		if now.stamp = stampOf(&status); now.stamp != "" && now.stamp == known.stamp {
-			now.state = known.state
-		} else {
-			now.state, changed = c.hashFile(xxhash.New(), path)
-		}
-	}
+	var changed time.Time
+	now.state, now.stamp, changed = c.observeFile(path, known)
 	return now, changed
+}
+
+// observeFile opens the file, as the compiler would. A network filesystem answers stat from a cache that may be a
+// minute old, and asks its server only on open. Some keep the old status even then, so there the file is also read.
+func (c *command) observeFile(path string, known input) (state, stamp string, changed time.Time) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			if _, err := os.Stat(path); err == nil {
+				return unreadable, "", time.Time{}
+			}
+		}
+		return absent, "", time.Time{}
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return unreadable, "", time.Time{}
+	}
+	status := info.Sys().(*syscall.Stat_t)
+	changed, stamp = time.Unix(status.Ctim.Unix()), stampOf(status)
+	switch {
+	case info.IsDir():
+		return isDirectory, "", time.Time{}
+	case known.kind == presence:
+		return isFile, "", changed
+	case !info.Mode().IsRegular():
+		return unreadable, "", changed
+	case known.kind != content && status.Size > largeFile:
+		return fmt.Sprint(status.Size, " bytes at ", status.Mtim.Nano()), "", changed
+	case stamp != "" && stamp == known.stamp && c.isOnLocalDisk(path, status.Dev):
+		return known.state, stamp, changed
+	}
+	state, changed = c.hashFile(file)
+	return state, stamp, changed
+}
+
+func (c *command) isOnLocalDisk(path string, device uint64) bool {
+	if c.isLocal == nil {
+		c.isLocal = map[uint64]bool{}
+	}
+	if _, known := c.isLocal[device]; !known {
+		filesystem, err := host.FilesystemOf(path)
+		c.isLocal[device] = err == nil && !filesystem.Shared
+	}
+	return c.isLocal[device]
+}
+
+// describeDirectories gives, for each path, the first that names the same directory, or -1 if it names none.
+// Compilers drop repeated and missing directories from a search path, and `.` may be a repeat in one run alone.
+func describeDirectories(paths []string) string {
+	infos, firsts := make([]fs.FileInfo, len(paths)), make([]int, len(paths))
+	for i, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			infos[i] = info
+		}
+		firsts[i] = slices.IndexFunc(infos, func(other fs.FileInfo) bool { return os.SameFile(other, infos[i]) })
+	}
+	return fmt.Sprint(firsts)
 }
 
 // stampOf summarises a file's status, which changes whenever its contents do. It is empty where that may not hold:
@@ -118,25 +170,17 @@ func stampOf(status *syscall.Stat_t) string {
 }
 
 // hashFile also returns when the file last changed, as seen after reading it.
-// It makes its own system calls, since a hit may read a thousand headers.
-func (c *command) hashFile(sum hash.Hash, path string) (string, time.Time) {
+func (c *command) hashFile(file *os.File) (string, time.Time) {
 	if c.buffer == nil {
-		c.buffer = make([]byte, 32<<10)
+		c.buffer = make([]byte, 32<<10) // one for all, since a hit may read a thousand headers
 	}
-	file, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err == nil {
-		defer syscall.Close(file) //nolint:errcheck // it was only read
+	sum := xxhash.New()
+	_, err := io.CopyBuffer(sum, struct{ io.Reader }{file}, c.buffer) // the file's own WriteTo would ignore the buffer
+	info, statErr := file.Stat()
+	if err != nil || statErr != nil {
+		return unreadable, time.Time{}
 	}
-	for size := 1; err == nil && size > 0; {
-		if size, err = syscall.Read(file, c.buffer); err == nil {
-			_, _ = sum.Write(c.buffer[:size])
-		}
-	}
-	var status syscall.Stat_t
-	if err != nil || syscall.Fstat(file, &status) != nil {
-		return unreadable, time.Now()
-	}
-	return hex.EncodeToString(sum.Sum(nil)), time.Unix(status.Ctim.Unix())
+	return hex.EncodeToString(sum.Sum(nil)), time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }
 
 // lookPath is empty for a program that is not found.
@@ -191,7 +235,9 @@ func (rec *recorder) add(k kind, p location) string {
 	if changed.Nanosecond() == 0 {
 		changed = changed.Add(time.Second) // the filesystem rounds down
 	}
-	if changed.After(rec.started) {
+	if now.state == unreadable && k != presence {
+		rec.refuse("%s is not a plain file that can be read", rec.locate(p))
+	} else if changed.After(rec.started) {
 		rec.refuse("%s changed during the compile", rec.locate(p))
 	}
 	rec.inputs, rec.states[wanted] = append(rec.inputs, now), now.state

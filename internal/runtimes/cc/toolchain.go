@@ -1,11 +1,12 @@
 package cc
 
 import (
+	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,13 +14,15 @@ import (
 // A report is what a compiler says of itself under -v. Behind a wrapper such as mpicc, it is the real one that speaks.
 type report struct {
 	quoteDirs, angleDirs []string
-	missingDirs          []string
+	droppedDirs          []string // those that are missing or repeat others, at least
 	libraryDirs          []string
 	toolDirs             []string
 	programs             []string
 	specs                []string
 	isGCC, complete      bool
 }
+
+var directoryFlag = regexp.MustCompile(` -(?:I|iquote|idirafter|(?:c-|cxx-)?isystem) ?(?:"((?:[^"\\]|\\.)*)"|([^\s"]+))`)
 
 func parseReport(text string) report {
 	var r report
@@ -35,8 +38,12 @@ func parseReport(text string) report {
 			list, r.complete = nil, true
 		case list != nil:
 			*list = append(*list, strings.TrimPrefix(line, " "))
-		case strings.HasPrefix(line, "ignoring nonexistent directory "):
-			r.missingDirs = append(r.missingDirs, strings.Trim(strings.TrimPrefix(line, "ignoring nonexistent directory "), `"`))
+		case startsWithAny(line, `ignoring nonexistent directory "`, `ignoring duplicate directory "`):
+			_, path, _ := strings.Cut(line, `"`)
+			r.droppedDirs = append(r.droppedDirs, strings.TrimSuffix(path, `"`))
+		case strings.HasSuffix(line, ": not a directory"):
+			_, path, _ := strings.Cut(line, "warning: ")
+			r.droppedDirs = append(r.droppedDirs, strings.TrimSuffix(path, ": not a directory"))
 		case strings.HasPrefix(line, "Reading specs from "):
 			r.specs = append(r.specs, strings.TrimPrefix(line, "Reading specs from "))
 		case strings.HasPrefix(line, "Configuration file: "):
@@ -44,6 +51,10 @@ func parseReport(text string) report {
 		case strings.HasPrefix(line, ` "`):
 			path, _, _ := strings.Cut(line[2:], `"`)
 			r.programs = append(r.programs, path)
+			// Clang reports a repeated directory by the name of the first, so the names come from its command line.
+			for _, flag := range directoryFlag.FindAllStringSubmatch(line, -1) {
+				r.droppedDirs = append(r.droppedDirs, strings.NewReplacer(`\\`, `\`, `\`, "").Replace(flag[1])+flag[2])
+			}
 		case strings.HasPrefix(line, " /"):
 			path, _, _ := strings.Cut(line[1:], " -")
 			r.programs = append(r.programs, path)
@@ -83,16 +94,14 @@ func (rec *recorder) addToolchain(r report) {
 		rec.add(nativeCPU, location{path: "the native CPU"})
 	}
 	for _, directory := range slices.Concat(rec.toolDirs, r.toolDirs) {
-		for _, name := range tools {
+		for _, name := range append(tools, "cc1", "cc1plus", "specs") {
 			rec.add(binaryFile, location{path: directory + "/" + name})
 		}
 	}
 	for _, path := range r.specs {
 		rec.add(content, location{path: path})
 	}
-	for _, directory := range r.missingDirs {
-		rec.add(presence, location{path: directory})
-	}
+	rec.add(searchPath, location{path: strings.Join(slices.Concat(r.quoteDirs, r.angleDirs, r.droppedDirs), "\n")})
 }
 
 // expandFlags digests the command that the driver would give to its front end, in which -march=native is resolved.
@@ -169,11 +178,18 @@ func (rec *recorder) addLibrary(path string) {
 		return
 	}
 	rec.add(content, location{path: path})
-	if file, err := os.Open(path); err == nil {
-		defer func() { _ = file.Close() }()
-		if magic, _ := io.ReadAll(io.LimitReader(file, 7)); string(magic) == "!<thin>" {
-			rec.refuse("%s is a thin archive", path)
-		}
+	rec.refuseIncomplete(path)
+}
+
+// refuseIncomplete refuses an object or an archive whose bytes are not all that a link takes from it. Code that was
+// compiled with -flto is assembled during the link, and its assembly, which may read files, is compressed.
+func (rec *recorder) refuseIncomplete(path string) {
+	const gccSection, llvmMagic = ".gnu.lto_", "BC\xc0\xde\x35\x14"
+	data, _ := os.ReadFile(path)
+	if bytes.HasPrefix(data, []byte("!<thin>")) {
+		rec.refuse("%s is a thin archive", path)
+	} else if bytes.Contains(data, []byte(gccSection)) || bytes.Contains(data, []byte(llvmMagic)) {
+		rec.refuse("%s was compiled with -flto", path)
 	}
 }
 
