@@ -33,8 +33,7 @@ class PrefixHook(BuildHookInterface):
         prefix, architecture = Path(self._staging.name), target_architecture()
         shim_compiler = local_compiler() or zig(architecture)
         self._go("build", "-o", prefix / "bin/jitonce", "./cmd/jitonce", GOARCH=architecture)
-        self._go("run", "./internal/shim/prebuild", prefix / "lib/jitonce", architecture, *shim_compiler)
-        self._go("run", "./internal/dist", prefix)
+        self._go("run", "./mk/dist", prefix, architecture, *shim_compiler)
 
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag(prefix, MACHINES[architecture])}"

@@ -13,8 +13,8 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-// admit reads a connection's hello, and serves whatever follows.
-func (a *Agent) admit(connection *net.UnixConn) {
+// admit reads a connection's hello, and serves whatever follows. Entries are code, so only our own user is served.
+func (a *agent) admit(connection *net.UnixConn) {
 	defer connection.Close()
 	peer := peerOf(connection)
 	if peer == nil || int(peer.Uid) != os.Geteuid() {
@@ -30,8 +30,8 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	if err != nil {
 		return
 	}
-	hello, known := a.identify(frame, int(peer.Pid))
-	if !known {
+	hello, err := client.ParseHello(frame)
+	if err != nil {
 		return
 	}
 	_ = connection.SetReadDeadline(time.Time{})
@@ -41,16 +41,11 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	switch {
 	case hello.Role == client.Announce:
 		a.track(p)
-		a.invite(p)
 		a.cache.RecordStart(p.Program)
-	case hello.Role == client.Join:
-		if a.track(p); protocol.Write(connection, welcome) == nil {
-			a.serve(p, connection, frames, hello.Warning)
-		}
 	case hello.Role == client.Direct && protocol.Write(connection, welcome) == nil:
 		a.serve(p, connection, frames, hello.Warning)
 	case hello.Role == client.HandOver && sent != nil && protocol.Write(connection, welcome) == nil:
-		connection.Close()
+		connection.Close() // `jitonce attach` has done its part.
 		a.track(p)
 		if protocol.Write(sent, welcome) == nil {
 			a.serve(p, sent, protocol.NewReader(sent), hello.Warning)
@@ -58,14 +53,7 @@ func (a *Agent) admit(connection *net.UnixConn) {
 	}
 }
 
-func (a *Agent) identify(first protocol.Frame, pid int) (client.Hello, bool) {
-	if first.Verb == string(client.Join) {
-		return a.join(first, pid)
-	}
-	hello, err := client.ParseHello(first)
-	return hello, err == nil
-}
-
+// peerOf returns the credentials of the process that connected, or nil.
 func peerOf(connection *net.UnixConn) (peer *unix.Ucred) {
 	if raw, err := connection.SyscallConn(); err == nil {
 		_ = raw.Control(func(socket uintptr) {

@@ -1,4 +1,10 @@
 // Package agent is the process that serves one user's programs in one job step on one node.
+//
+// Serve accepts connections. The first frame of each is a hello, which names a program (admit.go, program.go).
+// A Conn then reads the program's requests one at a time (conn.go), and answers them from the cache (verbs.go).
+// Packing and trimming wait for a pause in the requests (upkeep.go). The agent exits soon after its last program.
+//
+// The agent knows no runtime. One that needs verbs of its own brings them as an Extension.
 package agent
 
 import (
@@ -11,35 +17,36 @@ import (
 
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
-	"github.com/jitonce/jitonce/internal/pocl"
+	"github.com/jitonce/jitonce/internal/diagnose/hang"
 )
 
 const (
-	linger = 2 * time.Second // after the last program, for a script's next one
-	moment = 50 * time.Millisecond
-	// partingLimit bounds the work done on the way out, which a hung store would make endless.
-	partingLimit = 4 * time.Second
+	// idleTimeout is how long the agent stays after its last program, since a job script often starts another.
+	idleTimeout = 2 * time.Second
+	retryDelay  = 50 * time.Millisecond
+	// shutdownTimeout bounds the work done on the way out, which a hung store would make endless.
+	shutdownTimeout = 4 * time.Second
 )
 
-// An Agent lives as long as it has a connection or a program to watch.
-type Agent struct {
-	cache   *cache.Cache
-	scratch string
-	socket  string
-
-	poclThreads pocl.Threads
+// An agent lives as long as it has a connection, or a program to watch.
+type agent struct {
+	cache      *cache.Cache
+	scratch    string
+	socket     string
+	extensions []Extension
+	hangs      hang.Watcher
+	upkeep     upkeep
 
 	mutex     sync.Mutex
-	busy      int
+	busy      int // counts the calls of keepAlive that have not returned
 	idleSince time.Time
-	wentIdle  bell
-	programs  map[int]*program
-	runs      map[string]string // a run's directory, for each parent of such directories
-	upkeep    upkeep
+	wentIdle  signal
+	programs  map[int]*Program
+	runs      map[string]string // for each parent of runs' directories, one run in it: where to sweep at the end
 }
 
-// Serve runs an agent on a socket that already listens at path, until it has been idle for a moment.
-func Serve(socket *os.File, path string, timing cache.Timing) error {
+// Serve runs an agent on a socket that already listens at path. It returns once the agent has been idle for a while.
+func Serve(socket *os.File, path string, timing cache.Timing, extensions []Extension) error {
 	listener, err := net.FileListener(socket)
 	if err != nil {
 		return err
@@ -47,32 +54,32 @@ func Serve(socket *os.File, path string, timing cache.Timing) error {
 	socket.Close()
 	defer listener.Close()
 	scratch := filepath.Dir(filepath.Dir(path))
-	a := &Agent{
-		cache: cache.New(scratch, timing), scratch: scratch, socket: path, idleSince: time.Now(),
-		programs: map[int]*program{}, runs: map[string]string{},
-		wentIdle: newBell(), upkeep: upkeep{requested: newBell(), closed: newBell()},
+	a := &agent{
+		cache: cache.New(scratch, timing), scratch: scratch, socket: path, extensions: extensions,
+		programs: map[int]*Program{}, runs: map[string]string{}, idleSince: time.Now(),
+		wentIdle: newSignal(), upkeep: upkeep{requested: newSignal(), allClosed: newSignal()},
 	}
 	bound, _ := os.Lstat(path)
-	go a.keepUpInLulls()
+	go a.maintainWhenIdle()
 	go a.accept(listener.(*net.UnixListener))
 
 	a.waitUntilIdle()
-	a.withdraw(bound)
-	time.Sleep(moment) // for whoever connected just before that
+	client.RemoveSocket(path, bound)
+	time.Sleep(retryDelay) // A client may have connected just before the socket went, and is still served.
 	a.waitUntilIdle()
-	a.part()
+	a.shutDown()
 	a.waitUntilIdle()
 	return nil
 }
 
-func (a *Agent) accept(listener *net.UnixListener) {
+func (a *agent) accept(listener *net.UnixListener) {
 	for {
 		connection, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // out of descriptors, until a client leaves
-			time.Sleep(moment)
+		if err != nil { // The agent is out of descriptors, until a client leaves.
+			time.Sleep(retryDelay)
 			continue
 		}
 		a.keepAlive(func() { a.admit(connection) })
@@ -80,7 +87,7 @@ func (a *Agent) accept(listener *net.UnixListener) {
 }
 
 // keepAlive runs work in the background. The agent stays until it returns.
-func (a *Agent) keepAlive(work func()) {
+func (a *agent) keepAlive(work func()) {
 	a.mutex.Lock()
 	a.busy++
 	a.mutex.Unlock()
@@ -90,15 +97,16 @@ func (a *Agent) keepAlive(work func()) {
 		defer a.mutex.Unlock()
 		if a.busy--; a.busy == 0 {
 			a.idleSince = time.Now()
-			a.wentIdle.ring()
+			a.wentIdle.notify()
 		}
 	}()
 }
 
-func (a *Agent) waitUntilIdle() {
+// waitUntilIdle returns once the agent has had nothing to do for idleTimeout.
+func (a *agent) waitUntilIdle() {
 	for {
 		a.mutex.Lock()
-		busy, left := a.busy > 0, linger-time.Since(a.idleSince)
+		busy, left := a.busy > 0, idleTimeout-time.Since(a.idleSince)
 		a.mutex.Unlock()
 		switch {
 		case busy:
@@ -111,31 +119,14 @@ func (a *Agent) waitUntilIdle() {
 	}
 }
 
-// A bell keeps one ring for whoever listens next.
-type bell chan struct{}
+// A signal wakes one goroutine. If none is waiting, the next one to wait wakes at once.
+type signal chan struct{}
 
-func newBell() bell { return make(bell, 1) }
+func newSignal() signal { return make(signal, 1) }
 
-func (b bell) ring() {
+func (s signal) notify() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
-	}
-}
-
-// withdraw removes the socket, unless the name is by now another agent's.
-func (a *Agent) withdraw(bound os.FileInfo) {
-	isOurs := func() bool {
-		now, err := os.Lstat(a.socket)
-		return err == nil && bound != nil && os.SameFile(now, bound)
-	}
-	if !isOurs() {
-		return
-	}
-	if door, err := client.OpenDoor(a.socket); err == nil {
-		defer door.Close()
-		if door.Lock() == nil && isOurs() {
-			_ = os.Remove(a.socket)
-		}
 	}
 }

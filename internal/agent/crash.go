@@ -1,66 +1,66 @@
 package agent
 
 import (
-	"strconv"
-
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/diagnose/bisect"
 	"github.com/jitonce/jitonce/internal/diagnose/crash"
 )
 
-// loading is the entry that a session's program is loading, and the witness of what becomes of the program.
+// A bad entry can kill the process that loads it, which then cannot reject it. So the agent keeps track of
+// the entry that a program is loading, and revokes it if the program crashes meanwhile.
 type loading struct {
-	ticket  *cache.Ticket
-	witness *crash.ExitWatcher
+	ticket *cache.Ticket      // nil while nothing is being loaded
+	exit   *crash.ExitWatcher // nil until the first hit
 }
 
 // noteLoading runs before each reply, since the program may not survive a hit.
-func (s *session) noteLoading() {
-	ticket := s.innermostHit()
-	if ticket != nil && s.loading.witness == nil {
-		s.loading.witness = crash.NewExitWatcher(s.program.PID)
+func (c *Conn) noteLoading() {
+	hit := c.innermostHit()
+	c.loading.ticket = hit
+	if hit != nil {
+		c.NoteServed(hit)
+		if c.loading.exit == nil {
+			c.loading.exit = crash.NewExitWatcher(c.Program.PID)
+		}
 	}
-	if s.loading.witness != nil {
-		s.loading.witness.Loading(ticket != nil)
-	}
-	if s.loading.ticket = ticket; ticket != nil {
-		s.noteServed(ticket)
+	if c.loading.exit != nil {
+		c.loading.exit.Loading(hit != nil)
 	}
 }
 
-// noteServed makes a hit a suspect for the bisection that runs this program, if one does.
-func (s *session) noteServed(ticket *cache.Ticket) {
-	if s.program.onlyFile != "" {
-		bisect.RecordServed(s.program.onlyFile, bisect.Served{
-			Entry: ticket.Entry.String(), Runtime: ticket.Key.Runtime, Name: ticket.Key.Name, Store: s.program.Settings.Store,
+// NoteServed makes a hit a suspect for `jitonce bisect`, if that is what runs the program.
+func (c *Conn) NoteServed(hit *cache.Ticket) {
+	if file := c.Program.allowedKeysFile; file != "" {
+		bisect.RecordServed(file, bisect.Served{
+			Entry: hit.Entry.String(), Runtime: hit.Key.Runtime, Name: hit.Key.Name, Store: c.Program.Settings.Store,
 		})
 	}
 }
 
-// innermostHit is nil while the program compiles something on behalf of a load.
-func (s *session) innermostHit() *cache.Ticket {
-	latest := 0
-	for id := range s.tickets {
-		number, _ := strconv.Atoi(id)
-		latest = max(latest, number)
+// innermostHit returns the newest open ticket if it is a hit. A load can start a compile, and a crash in
+// that compile is not the entry's fault.
+func (c *Conn) innermostHit() *cache.Ticket {
+	newest := 0
+	for id := range c.tickets {
+		newest = max(newest, id)
 	}
-	if ticket := s.tickets[strconv.Itoa(latest)]; ticket != nil && ticket.Entry != nil {
-		return ticket.Ticket
+	if t := c.tickets[newest]; t != nil && t.Entry != nil {
+		return t.Ticket
 	}
 	return nil
 }
 
-// setAsideIfCrashed runs when the connection has ended.
-func (s *session) setAsideIfCrashed() {
-	if s.loading.witness == nil {
+// revokeIfCrashed runs when the connection has ended.
+func (c *Conn) revokeIfCrashed() {
+	if c.loading.exit == nil {
 		return
 	}
-	defer s.loading.witness.Close()
-	// A bisection needs the same entries in every run, and sets the guilty one aside itself.
-	if s.loading.ticket == nil || s.program.Only != nil {
+	defer c.loading.exit.Close()
+	// A bisection needs the same entries in every run, and revokes the guilty one itself.
+	if c.loading.ticket == nil || c.Program.Only != nil {
 		return
 	}
-	if how, crashed := s.loading.witness.Crash(); crashed {
-		s.loading.ticket.Revoke("a process " + how + " while loading it")
+	if how, crashed := c.loading.exit.Crash(); crashed {
+		c.loading.ticket.Revoke("a process " + how + " while loading it")
 	}
 }

@@ -14,60 +14,65 @@ import (
 	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
-// A program is a process that `jitonce run` started or that has connected, with the settings that it sent.
-type program struct {
+// A Program is a process that `jitonce run` started or that has connected, with the settings that it sent.
+type Program struct {
 	cache.Program
-	hello    client.Hello
-	process  proc.ID
-	runDir   string
-	onlyFile string
+	Process proc.ID
+	RunDir  string
+
+	allowedKeysFile string
 }
 
-func newProgram(hello client.Hello) *program {
-	p := &program{hello: hello, runDir: hello.RunDir, onlyFile: hello.Only, Program: cache.Program{
-		PID: hello.PID, Settings: config.Parse(hello.Settings), Labels: hello.Labels, Only: readOnlyList(hello.Only),
-	}}
+func newProgram(hello client.Hello) *Program {
 	stat, _ := proc.Find(hello.PID)
-	p.process = stat.ID
-	var known bool
-	if p.Started, known = rundir.Started(hello.RunDir); !known {
-		p.Started = time.Now()
+	started, known := rundir.Started(hello.RunDir)
+	if !known {
+		started = time.Now()
 	}
-	return p
+	return &Program{
+		Process: stat.ID, RunDir: hello.RunDir, allowedKeysFile: hello.Only,
+		Program: cache.Program{
+			PID: hello.PID, Settings: config.Parse(hello.Settings), Labels: hello.Labels,
+			Started: started, Only: readAllowedKeys(hello.Only),
+		},
+	}
 }
 
-func readOnlyList(path string) map[entry.Digest]bool {
+// readAllowedKeys reads the file that client.OnlyVariable names. Without one it returns nil, which allows all keys.
+func readAllowedKeys(path string) map[entry.Digest]bool {
 	if path == "" {
 		return nil
 	}
-	only := map[entry.Digest]bool{}
+	allowed := map[entry.Digest]bool{}
 	text, _ := os.ReadFile(path)
 	for word := range strings.FieldsSeq(string(text)) {
 		if digest, err := entry.ParseDigest(word); err == nil {
-			only[digest] = true
+			allowed[digest] = true
 		}
 	}
-	return only
+	return allowed
 }
 
-// track watches a program and keeps its private directory, unless it does so already.
-func (a *Agent) track(p *program) {
+// track keeps the agent and the run's directory until the program ends, and watches it for hangs.
+// A program may connect many times, but is tracked once.
+func (a *agent) track(p *Program) {
 	a.mutex.Lock()
 	known := a.programs[p.PID]
-	if known != nil && known.runDir == p.runDir && known.process.Runs() {
+	if known != nil && known.RunDir == p.RunDir && known.Process.Runs() {
 		a.mutex.Unlock()
 		return
 	}
 	a.programs[p.PID] = p
-	a.runs[filepath.Dir(p.runDir)] = p.runDir
+	a.runs[filepath.Dir(p.RunDir)] = p.RunDir
 	a.mutex.Unlock()
 
-	held, err := rundir.Hold(p.runDir)
+	held, err := rundir.Hold(p.RunDir)
 	a.keepAlive(func() {
 		if err == nil {
 			defer held.Close()
 		}
-		a.watch(p)
+		a.watchForHangs(p)
+		p.Process.Wait()
 		a.mutex.Lock()
 		defer a.mutex.Unlock()
 		if a.programs[p.PID] == p {

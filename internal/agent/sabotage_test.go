@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	timing := cache.DefaultTiming()
 	timing.Beat, timing.Dead, timing.FirstPoll, timing.LastPoll = deadAfter/5, deadAfter, time.Millisecond, 20*time.Millisecond
 	store.Intercept = newSaboteur(filepath.Join(socket, "../../../..")).intercept
-	_ = agent.Serve(listener, socket, timing)
+	_ = agent.Serve(listener, socket, timing, nil)
 }
 
 // A fault strikes an operation on files whose names end in suffix, once in so many.

@@ -6,77 +6,76 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/cache"
+	"github.com/jitonce/jitonce/internal/manage/gc"
 	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
-// Upkeep cannot wait for the agent's exit: Slurm kills it the moment the step ends. It runs after a short lull,
-// and again, as if the job were over, after a long one or when the last connection closes.
+// Upkeep is writing journals, packing entries and trimming stores. It cannot wait for the agent's exit, because
+// Slurm kills the agent the moment that the step ends. So it runs after a short pause in the requests.
+// It runs again, as if the job were over, after a long pause or when the last connection closes.
 const (
-	shortLull = time.Second
-	longLull  = 20 * time.Second
+	shortPause = time.Second
+	longPause  = 20 * time.Second
 )
 
-// onGrowth lists what to do, in the background, about a store that this agent has added to.
-// Each may be killed at any point. Files of this package add to it in init.
-var onGrowth []func(cache.Growth)
-
 type upkeep struct {
-	sessions          atomic.Int64
-	lastRequest       atomic.Int64 // in Unix nanoseconds
-	requested, closed bell
-	running           sync.Mutex
+	connections          atomic.Int64
+	lastRequest          atomic.Int64 // in Unix nanoseconds
+	requested, allClosed signal
+	running              sync.Mutex
 }
 
 func (u *upkeep) noteRequest() {
 	u.lastRequest.Store(time.Now().UnixNano())
-	u.requested.ring()
+	u.requested.notify()
 }
 
 func (u *upkeep) noteClose() {
-	if u.sessions.Add(-1) == 0 {
-		u.closed.ring()
+	if u.connections.Add(-1) == 0 {
+		u.allClosed.notify()
 	}
 }
 
-// keepUpInLulls sleeps while a job computes.
-func (a *Agent) keepUpInLulls() {
+// maintainWhenIdle never returns. Once all is done it sleeps until the next request, so a job that only
+// computes loses no CPU to it.
+func (a *agent) maintainWhenIdle() {
 	u := &a.upkeep
-	var begun, completed int64 // the lastRequest of the latest upkeep of each kind
+	var maintained, finished int64 // lastRequest at the latest upkeep, and at the latest that took the job to be over
 	for range u.requested {
-		for u.lastRequest.Load() != completed {
+		for u.lastRequest.Load() != finished {
 			select {
-			case <-u.closed:
-			case <-time.After(shortLull):
+			case <-u.allClosed:
+			case <-time.After(shortPause):
 			}
 			last, began := u.lastRequest.Load(), time.Now()
-			lull := began.Sub(time.Unix(0, last)).Abs()
-			finished := u.sessions.Load() == 0 || lull >= longLull
-			if !finished && (last == begun || lull < shortLull) {
+			pause := began.Sub(time.Unix(0, last)).Abs()
+			jobIsOver := u.connections.Load() == 0 || pause >= longPause
+			if !jobIsOver && (last == maintained || pause < shortPause) {
 				continue
 			}
-			if begun = last; finished {
-				completed = last
+			if maintained = last; jobIsOver {
+				finished = last
 			}
-			a.keepUp(finished)
-			time.Sleep(max(shortLull, 10*time.Since(began))) // or a stream of short programs would keep it running
+			a.maintain(jobIsOver)
+			// Without this rest, a stream of short programs would keep the upkeep running all the time.
+			time.Sleep(max(shortPause, 10*time.Since(began)))
 		}
 	}
 }
 
-func (a *Agent) keepUp(finished bool) {
+// maintain may be killed at any point.
+func (a *agent) maintain(jobIsOver bool) {
 	a.upkeep.running.Lock()
 	defer a.upkeep.running.Unlock()
 	a.cache.FlushJournals(time.Second)
-	for _, growth := range a.cache.Upkeep(finished) {
-		for _, react := range onGrowth {
-			react(growth)
-		}
+	for _, growth := range a.cache.Upkeep(jobIsOver) {
+		// No program is there to be told of a failure. `jitonce gc` would meet the same one, and explain it.
+		_ = gc.AfterGrowth(growth.Scratch, growth.Store, growth.Added, growth.MaxSize)
 	}
 }
 
-// part is the agent's last work.
-func (a *Agent) part() {
+// shutDown removes the directories of runs that have ended, and does the last upkeep.
+func (a *agent) shutDown() {
 	a.mutex.Lock()
 	runs := maps.Clone(a.runs)
 	a.mutex.Unlock()
@@ -86,10 +85,10 @@ func (a *Agent) part() {
 		for _, run := range runs {
 			rundir.Sweep(run)
 		}
-		a.keepUp(true)
+		a.maintain(true)
 	}()
 	select {
 	case <-done:
-	case <-time.After(partingLimit):
+	case <-time.After(shutdownTimeout):
 	}
 }

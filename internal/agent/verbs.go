@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -13,27 +14,87 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-func init() {
-	verbs["get"] = (*session).get
-	verbs["reject"] = (*session).reject
-	verbs["bypass"] = (*session).bypass
-	verbs["directory"] = (*session).directory
-	verbs["flush"] = (*session).flush
-	verbs["loaded"] = settling(func(t *ticket, _ protocol.Frame) error { t.Loaded(); return nil })
-	verbs["skip"] = settling(func(t *ticket, _ protocol.Frame) error { t.Skip(); return nil })
-	verbs["abandon"] = settling(abandon)
-	verbs["unusable"] = settling(func(t *ticket, f protocol.Frame) error { t.Unusable(f.Fields["reason"]); return nil })
-	verbs["put"] = settling(put)
+// coreVerbs lists the requests that any adapter can make. docs/protocol.md describes them.
+func (c *Conn) coreVerbs() map[string]Handler {
+	return map[string]Handler{
+		"get":         c.get,
+		"reject":      c.reject,
+		"loaded":      c.settle(func(t *ticket, _ protocol.Frame) error { t.Loaded(); return nil }),
+		"skip":        c.settle(func(t *ticket, _ protocol.Frame) error { t.Skip(); return nil }),
+		"abandon":     c.settle(abandon),
+		"unusable":    c.settle(unusable),
+		"put":         c.settle(put),
+		"bypass":      c.bypass,
+		"flush":       c.flush,
+		"directory":   c.directory,
+		"worker-died": c.workerDied,
+	}
 }
 
-var errNoTicket = errors.New("no such ticket")
-
-// A ticket is an open request of a session.
+// A ticket is a `get` that the adapter has not yet settled.
 type ticket struct {
 	*cache.Ticket
+	id int
 	// check is the adapter's own digest of its key. A signal handler or a finaliser can enter an adapter in
 	// mid-request, so both sides compare it to be sure that an entry is for the key that they have in mind.
 	check string
+}
+
+func (c *Conn) ticketOf(frame protocol.Frame) (*ticket, error) {
+	id, _ := strconv.Atoi(frame.Fields["ticket"])
+	if c.tickets[id] == nil {
+		return nil, errors.New("no such ticket")
+	}
+	return c.tickets[id], nil
+}
+
+// reply offers the ticket's entry, or else tells the adapter to compile.
+func (t *ticket) reply() protocol.Frame {
+	fields := protocol.Fields{"ticket": strconv.Itoa(t.id), "check": t.check}
+	if e := t.Entry; e != nil {
+		return protocol.Frame{Verb: "hit", Fields: fields, Size: e.BodySize, Body: e.Body()}
+	}
+	if t.Keep {
+		fields["keep"] = "yes"
+	}
+	return protocol.Frame{Verb: "compile", Fields: fields}
+}
+
+func (c *Conn) get(ctx context.Context, frame protocol.Frame) (reply protocol.Frame, err error) {
+	fields := frame.Fields
+	key := entry.Key{Runtime: fields["runtime"], Name: fields["name"], Parts: fields.Prefixed("part:")}
+	request := cache.Request{Key: key}
+	if text, given := fields["hold"]; given {
+		if request.Hold, err = time.ParseDuration(text); err != nil {
+			return reply, err
+		}
+		request.NoLease = request.Hold <= 0
+	}
+	c.lastTicket++
+	t := &ticket{c.Cache.Get(ctx, request), c.lastTicket, fields["check"]}
+	c.tickets[t.id] = t
+	return t.reply(), nil
+}
+
+func (c *Conn) reject(ctx context.Context, frame protocol.Frame) (protocol.Frame, error) {
+	t, err := c.ticketOf(frame)
+	if err != nil {
+		return protocol.Frame{}, err
+	}
+	t.Reject(ctx, frame.Fields["reason"])
+	return t.reply(), nil
+}
+
+// settle returns a handler that closes the frame's ticket in the way given.
+func (c *Conn) settle(how func(*ticket, protocol.Frame) error) Handler {
+	return func(_ context.Context, frame protocol.Frame) (protocol.Frame, error) {
+		t, err := c.ticketOf(frame)
+		if err != nil {
+			return protocol.Frame{}, err
+		}
+		delete(c.tickets, t.id)
+		return OK(nil), how(t, frame)
+	}
 }
 
 func abandon(t *ticket, frame protocol.Frame) error {
@@ -45,6 +106,11 @@ func abandon(t *ticket, frame protocol.Frame) error {
 	return nil
 }
 
+func unusable(t *ticket, frame protocol.Frame) error {
+	t.Unusable(frame.Fields["reason"])
+	return nil
+}
+
 func put(t *ticket, frame protocol.Frame) error {
 	if frame.Fields["check"] != t.check {
 		t.Abandon("the adapter sent an entry for another key")
@@ -53,84 +119,35 @@ func put(t *ticket, frame protocol.Frame) error {
 	return t.Put(frame.Body, frame.Size, frame.Fields.Prefixed("note:"))
 }
 
-func (s *session) get(frame protocol.Frame) (protocol.Frame, error) {
-	fields := frame.Fields
-	request := cache.Request{Key: entry.Key{Runtime: fields["runtime"], Name: fields["name"], Parts: fields.Prefixed("part:")}}
-	if text, given := fields["hold"]; given {
-		var err error
-		if request.Hold, err = time.ParseDuration(text); err != nil {
-			return protocol.Frame{}, err
-		}
-		request.NoLease = request.Hold <= 0
-	}
-	s.lastTicket++
-	id := strconv.Itoa(s.lastTicket)
-	s.tickets[id] = &ticket{s.client.Get(s.ctx, request), fields["check"]}
-	return s.offer(id), nil
+func (c *Conn) bypass(_ context.Context, frame protocol.Frame) (protocol.Frame, error) {
+	c.Cache.Bypass(frame.Fields["runtime"], frame.Fields["name"], frame.Fields["reason"])
+	return OK(nil), nil
 }
 
-func (s *session) reject(frame protocol.Frame) (protocol.Frame, error) {
-	id := frame.Fields["ticket"]
-	if s.tickets[id] == nil {
-		return protocol.Frame{}, errNoTicket
-	}
-	s.tickets[id].Reject(s.ctx, frame.Fields["reason"])
-	return s.offer(id), nil
+func (c *Conn) flush(context.Context, protocol.Frame) (protocol.Frame, error) {
+	c.agent.cache.FlushJournals(time.Second)
+	return OK(nil), nil
 }
 
-func (s *session) offer(id string) protocol.Frame {
-	ticket, fields := s.tickets[id], protocol.Fields{"ticket": id, "check": s.tickets[id].check}
-	if e := ticket.Entry; e != nil {
-		if !s.program.Settings.Log { // or its settling prints a line, which the adapter must wait for
-			fields["may-be-quiet"] = "yes"
-		}
-		return protocol.Frame{Verb: "hit", Fields: fields, Size: e.BodySize, Body: e.Body()}
-	}
-	if ticket.Keep {
-		fields["keep"] = "yes"
-	}
-	return protocol.Frame{Verb: "compile", Fields: fields}
-}
-
-func settling(settle func(*ticket, protocol.Frame) error) handler {
-	return func(s *session, frame protocol.Frame) (protocol.Frame, error) {
-		id := frame.Fields["ticket"]
-		ticket := s.tickets[id]
-		if ticket == nil {
-			return protocol.Frame{}, errNoTicket
-		}
-		delete(s.tickets, id)
-		return done, settle(ticket, frame)
-	}
-}
-
-func (s *session) bypass(frame protocol.Frame) (protocol.Frame, error) {
-	s.client.Bypass(frame.Fields["runtime"], frame.Fields["name"], frame.Fields["reason"])
-	return done, nil
-}
-
-func (s *session) flush(protocol.Frame) (protocol.Frame, error) {
-	s.agent.cache.FlushJournals(time.Second)
-	return done, nil
-}
-
-// directory makes a directory on this node, for the process, for its run, or to last.
-func (s *session) directory(frame protocol.Frame) (protocol.Frame, error) {
-	path, err := s.makeDirectory(frame.Fields["scope"], filepath.Base(frame.Fields["name"]))
-	if err != nil {
-		s.client.Warn("cache", "cannot make a private directory ("+err.Error()+"); set JITONCE_LOCAL to a directory with room")
-		return done, nil
-	}
-	return protocol.Frame{Verb: "ok", Fields: protocol.Fields{"path": path}}, nil
-}
-
-func (s *session) makeDirectory(scope, name string) (string, error) {
-	path := filepath.Join(s.program.runDir, name)
+// directory makes a directory on this node: for the process, for its run, or one that lasts.
+func (c *Conn) directory(_ context.Context, frame protocol.Frame) (protocol.Frame, error) {
+	scope, name := frame.Fields["scope"], filepath.Base(frame.Fields["name"])
+	path := filepath.Join(c.Program.RunDir, name)
 	if scope == "lasting" {
-		path = rundir.Lasting(s.agent.scratch, name)
+		path = rundir.Lasting(c.agent.scratch, name)
 	}
-	if err := os.MkdirAll(path, 0o700); err != nil || scope != "process" {
-		return path, err
+	err := os.MkdirAll(path, 0o700)
+	if err == nil && scope == "process" {
+		path, err = os.MkdirTemp(path, "process-")
 	}
-	return os.MkdirTemp(path, "process-")
+	if err != nil {
+		c.WarnNoRoom("make a private directory", err)
+		return OK(nil), nil
+	}
+	return OK(protocol.Fields{"path": path}), nil
+}
+
+// WarnNoRoom tells the user, once for each job, that an action failed in the node's scratch directory.
+func (c *Conn) WarnNoRoom(action string, err error) {
+	c.Cache.Warn("no room", "cannot "+action+" ("+err.Error()+"); set JITONCE_LOCAL to a directory with room")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/jitonce/jitonce/internal/agent"
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
+	"github.com/jitonce/jitonce/internal/runtimes"
 )
 
 // runInternal runs the commands by which jitonce's own parts start each other. Users never type them.
@@ -18,7 +19,8 @@ func runInternal(arguments []string) (status int, handled bool) {
 	case "attach":
 		client.Attach(os.Stdin, arguments[1])
 	case "agent":
-		err = agent.Serve(os.NewFile(client.ListenerDescriptor, "the agent's socket"), arguments[1], cache.DefaultTiming())
+		socket := os.NewFile(client.ListenerDescriptor, "the agent's socket")
+		err = agent.Serve(socket, arguments[1], cache.DefaultTiming(), runtimes.Extensions())
 	default:
 		return 0, false
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/launch"
+	"github.com/jitonce/jitonce/internal/runtimes"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
@@ -42,7 +43,7 @@ func run(command *cobra.Command, program []string) error {
 	environment := plan.Env.Pairs()
 	if plan.RunDir != "" {
 		// If there is no agent to be had, the first adapter that needs one says so.
-		_ = client.AnnounceRun(values, plan.RunDir, environment)
+		_ = client.AnnounceRun(values, plan.RunDir)
 	}
 	err = launch.Exec(program, environment)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -56,7 +57,7 @@ func planRun(command *cobra.Command, program []string) (config.Values, *launch.P
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := launch.Prepare(values, program)
+	plan, err := launch.Prepare(values, program, runtimes.All(values.Settings()))
 	if err != nil {
 		return nil, nil, badUsage(err)
 	}

@@ -11,12 +11,9 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-// AnnounceRun tells the agent that this process is about to become a program with this environment.
-// It waits for no answer.
-func AnnounceRun(values config.Values, runDir string, environment []string) error {
-	hello := NewHello(Announce, os.Getpid(), values, runDir)
-	hello.Variables = DigestVariables(environment)
-	connection, err := dial(hello)
+// AnnounceRun tells the agent that this process is about to become a program. It waits for no answer.
+func AnnounceRun(values config.Values, runDir string) error {
+	connection, err := dial(NewHello(Announce, os.Getpid(), values, runDir))
 	if err != nil {
 		return err
 	}

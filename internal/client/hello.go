@@ -5,11 +5,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
@@ -31,19 +27,17 @@ const (
 	Announce Role = "announce" // a program is about to start; nothing more follows
 	HandOver Role = "handover" // the requests come on the socket that is sent along
 	Direct   Role = "direct"   // the requests follow on this connection
-	Join     Role = "join"     // the same, from an adapter that took its hello from an announcement
 )
 
 // A Hello opens every connection. Only an agent of the same build reads it.
 type Hello struct {
-	Role      Role
-	PID       int
-	Labels    host.Labels
-	RunDir    string
-	Only      string
-	Variables string // from DigestVariables, in an announcement
-	Warning   string // about the scratch directory
-	Settings  map[string]string
+	Role     Role
+	PID      int
+	Labels   host.Labels
+	RunDir   string
+	Only     string
+	Warning  string // about the scratch directory
+	Settings map[string]string
 
 	scratch string
 }
@@ -67,24 +61,13 @@ func currentLabels(runDir string) host.Labels {
 	return labels
 }
 
-// DigestVariables covers those of an environment's pairs that shape a hello, or the choice of an agent.
-func DigestVariables(environment []string) string {
-	read := slices.Concat(host.Variables(), config.DirectoryVariables)
-	pairs := slices.DeleteFunc(slices.Clone(environment), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return !strings.HasPrefix(name, config.Prefix) && !slices.Contains(read, name)
-	})
-	slices.Sort(pairs)
-	return strconv.FormatUint(xxhash.Sum64String(strings.Join(pairs, "\x00")), 16)
-}
-
 const settingPrefix = "setting:"
 
 // texts names the fields that travel as they are. JSON would mangle a path that is not UTF-8, and is slow to start.
 func (h *Hello) texts() map[string]*string {
 	labels := &h.Labels
 	return map[string]*string{
-		"role": (*string)(&h.Role), "run": &h.RunDir, "only": &h.Only, "variables": &h.Variables, "warning": &h.Warning,
+		"role": (*string)(&h.Role), "run": &h.RunDir, "only": &h.Only, "warning": &h.Warning,
 		"launcher": &labels.Launcher, "job": &labels.Job, "step": &labels.Step, "task": &labels.Task,
 		"rank": &labels.Rank, "node": &labels.Node, "session": &labels.Session,
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/jitonce/jitonce/internal/node/host"
 )
 
-// patience bounds each wait for an agent, which on a crowded node can be slow to get a core.
-const patience = 20 * time.Second
+// dialTimeout bounds each wait for an agent, which on a crowded node can be slow to get a core.
+const dialTimeout = 20 * time.Second
 
 // socketPath names the one agent that may serve this process: the same build,
 // in the same job step, with the same view of files and processes.
@@ -28,48 +28,46 @@ func socketPath(scratch string) string {
 	return filepath.Join(scratch, "agents", fmt.Sprintf("%016x.sock", xxhash.Sum64String(scope)))
 }
 
-// A Door is the directory of an agent's socket.
-type Door struct {
-	dir  *os.File
-	path string
+// A socketDir is the open directory of an agent's socket. Whoever adds or removes a socket locks it.
+type socketDir struct {
+	*os.File
+	socket string
 }
 
-// OpenDoor makes the directory for the socket at path.
-func OpenDoor(path string) (*Door, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
+func openSocketDir(socket string) (socketDir, error) {
+	if err := os.MkdirAll(filepath.Dir(socket), 0o700); err != nil {
+		return socketDir{}, err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	return &Door{dir, path}, err
+	dir, err := os.Open(filepath.Dir(socket))
+	return socketDir{dir, socket}, err
 }
 
-// Close also unlocks the door.
-func (d *Door) Close() { d.dir.Close() }
-
-// Lock keeps others from adding or removing a socket. The directory is local, so flock works.
-func (d *Door) Lock() error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
-		err := unix.Flock(int(d.dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil // where there are no locks, the worst outcome is a second agent
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("a stopped process has locked %s", d.dir.Name())
+// RemoveSocket is for an agent that is about to exit. It leaves a socket that is not the one which
+// that agent was given, since a cleaner may have removed that one and another agent taken its name.
+func RemoveSocket(socket string, own os.FileInfo) {
+	dir, err := os.Open(filepath.Dir(socket))
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	if host.Lock(dir, dialTimeout) {
+		if current, err := os.Lstat(socket); err == nil && os.SameFile(current, own) {
+			_ = os.Remove(socket)
 		}
 	}
 }
 
 // address goes through the open directory when the path is too long for a socket.
-func (d *Door) address() *unix.SockaddrUnix {
-	if len(d.path) < len(unix.RawSockaddrUnix{}.Path) {
-		return &unix.SockaddrUnix{Name: d.path}
+func (d socketDir) address() *unix.SockaddrUnix {
+	if len(d.socket) < len(unix.RawSockaddrUnix{}.Path) {
+		return &unix.SockaddrUnix{Name: d.socket}
 	}
-	return &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", d.dir.Fd(), filepath.Base(d.path))}
+	return &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", d.Fd(), filepath.Base(d.socket))}
 }
 
-func (d *Door) connect() (*os.File, error) {
+func (d socketDir) connect() (*os.File, error) {
 	return newSocket(func(socket int) error {
-		limit := unix.NsecToTimeval(patience.Nanoseconds())
+		limit := unix.NsecToTimeval(dialTimeout.Nanoseconds())
 		_ = unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &limit)
 		_ = unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &limit)
 		for {
@@ -80,8 +78,8 @@ func (d *Door) connect() (*os.File, error) {
 	})
 }
 
-func (d *Door) listen() (*os.File, error) {
-	_ = os.RemoveAll(d.path) // a killed agent's
+func (d socketDir) listen() (*os.File, error) {
+	_ = os.RemoveAll(d.socket) // A killed agent leaves its socket behind.
 	return newSocket(func(socket int) error {
 		if err := unix.Bind(socket, d.address()); err != nil {
 			return err
@@ -108,14 +106,14 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	if hello.scratch == "" {
 		return nil, errors.New(hello.Warning)
 	}
-	door, err := OpenDoor(socketPath(hello.scratch))
+	dir, err := openSocketDir(socketPath(hello.scratch))
 	if err != nil {
 		return nil, err
 	}
-	defer door.Close()
-	connection, err := door.connect()
+	defer dir.Close()
+	connection, err := dir.connect()
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
-		connection, err = door.connectOrStart()
+		connection, err = dir.connectOrStart()
 	}
 	if err != nil {
 		return nil, err
@@ -136,10 +134,11 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	return connection, nil
 }
 
-func (d *Door) connectOrStart() (*os.File, error) {
-	if err := d.Lock(); err != nil {
-		return nil, err
+func (d socketDir) connectOrStart() (*os.File, error) {
+	if !host.Lock(d.File, dialTimeout) {
+		return nil, fmt.Errorf("a stopped process has locked %s", d.Name())
 	}
+	// Another rank may have started an agent while this one waited for the lock.
 	if connection, err := d.connect(); err == nil {
 		return connection, nil
 	}
@@ -148,7 +147,7 @@ func (d *Door) connectOrStart() (*os.File, error) {
 		return nil, err
 	}
 	defer listener.Close()
-	if err := spawnAgent(d.path, listener); err != nil {
+	if err := spawnAgent(d.socket, listener); err != nil {
 		return nil, err
 	}
 	return d.connect()

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -14,10 +13,6 @@ import (
 
 // ListenerDescriptor is where an agent finds its socket.
 const ListenerDescriptor = 3
-
-// After each request, Go's monitor thread naps for 20 µs at a time. On a virtual machine those wake-ups
-// cost as much as the request, so the kernel may stretch the agent's sleeps by this much.
-const timerSlack = 500 * time.Microsecond
 
 // A birth is all that the forks need to become an agent, prepared because they cannot allocate.
 type birth struct {
@@ -49,7 +44,7 @@ func spawnAgent(path string, listener *os.File) error {
 		return err
 	}
 	// It mostly waits, and threads count against a job's limits.
-	b.environment, _ = syscall.SlicePtrFromStrings([]string{"GOMAXPROCS=1"})
+	b.environment, _ = syscall.SlicePtrFromStrings([]string{"GOMAXPROCS=2"})
 	b.directory, _ = syscall.BytePtrFromString("/")
 	// A launcher binds each rank to a core that the rank keeps busy. The job's cpuset still applies.
 	b.everyCPU.Fill()
@@ -104,7 +99,6 @@ func (b *birth) forkTwice() (uintptr, syscall.Errno) {
 		return pid, errno
 	}
 	_, _ = call(unix.SYS_SETSID, 0, 0, 0)
-	_, _ = call(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0)
 	_, _, _ = syscall.RawSyscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(b.everyCPU), uintptr(unsafe.Pointer(&b.everyCPU)))
 	_, _, _ = syscall.RawSyscall(unix.SYS_CHDIR, uintptr(unsafe.Pointer(b.directory)), 0, 0)
 	for standard := range uintptr(ListenerDescriptor) {

@@ -12,9 +12,6 @@ import (
 // Prefix starts all of jitonce's variables.
 const Prefix = "JITONCE_"
 
-// DirectoryVariables are the others on which the default settings depend.
-var DirectoryVariables = []string{"HOME", "XDG_CACHE_HOME"}
-
 // InternalPrefix starts the variables that jitonce's own parts pass to each other. They may change in any release.
 const InternalPrefix = Prefix + "INTERNAL_"
 

@@ -7,13 +7,10 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/jitonce/jitonce/internal/assets"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/node/rundir"
-	"github.com/jitonce/jitonce/internal/runtimes"
 )
 
 // The variables that hooks read.
@@ -30,21 +27,9 @@ type Plan struct {
 	Warnings []string
 }
 
-var hooksAsset = sync.OnceValue(assets.Hooks)
-
-// GetAhead does on another core the parts of a run that depend on no setting.
-func GetAhead() {
-	go func() {
-		host.Flavour()
-		hooksAsset()
-		inheritedSignals()
-	}()
-}
-
 // Prepare plans a run of command, which may be empty. Only bad usage is an error; other trouble is a warning.
-func Prepare(values config.Values, command []string) (*Plan, error) {
+func Prepare(values config.Values, command []string, all []Runtime) (*Plan, error) {
 	settings := values.Settings()
-	all := runtimes.All(settings)
 	if err := checkRuntimes(settings, all, values["runtimes"].Source); err != nil {
 		return nil, err
 	}
@@ -56,7 +41,7 @@ func Prepare(values config.Values, command []string) (*Plan, error) {
 
 	// With no scratch directory the agent cannot start, and says so. Runtimes must still stay off their shared caches.
 	scratch := host.FindLastingScratch(settings.Local).Path
-	setup := &runtimes.Setup{Settings: settings, Command: command, Env: plan.Env, Scratch: scratch}
+	setup := &Setup{Settings: settings, Command: command, Env: plan.Env, Scratch: scratch}
 	setup.Scratch = cmp.Or(scratch, config.CacheHome(), os.TempDir())
 	setup.Binary, _ = os.Executable()
 	setup.RunDir = rundir.NewRun(setup.Scratch)
@@ -95,7 +80,7 @@ func (p *Plan) exportSettings(values config.Values) {
 }
 
 func (p *Plan) installHooks(scratch string, imports []string) {
-	hooks, err := hooksAsset().Ensure(scratch)
+	hooks, err := hooksAsset().ensure(scratch)
 	if err != nil {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot install the Python hooks (%v), so compiles are not shared; set XDG_CACHE_HOME to a writable directory", err))
 		return
@@ -105,7 +90,7 @@ func (p *Plan) installHooks(scratch string, imports []string) {
 	p.Env.Prepend("PYTHONPATH", hooks, ":")
 }
 
-func checkRuntimes(settings config.Settings, all []runtimes.Runtime, source string) error {
+func checkRuntimes(settings config.Settings, all []Runtime, source string) error {
 	var names []string
 	for _, runtime := range all {
 		names = append(names, runtime.Name)

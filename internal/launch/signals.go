@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,16 +14,12 @@ import (
 
 const signals, ignore, word = 65, 1, 8
 
-var inheritedSignals = sync.OnceValue(func() map[string][]byte {
-	return readOwnVariables(map[string]uint64{"runtime.fwdSig": signals * word, "runtime.initSigmask": word})
-})
-
 // restoreSignals lets the program inherit what its parent ignored and blocked. It must run on the thread that execs.
 //
 // The Go runtime replaces the actions and mask that it inherits, and has no API for what they were, so this reads
 // the runtime's own record. In a stripped binary it cannot, and only SIGHUP and SIGINT stay ignored.
 func restoreSignals() {
-	record := inheritedSignals()
+	record := readOwnVariables(map[string]uint64{"runtime.fwdSig": signals * word, "runtime.initSigmask": word})
 	action := struct{ handler, flags, restorer, mask uintptr }{handler: ignore}
 	for handlers, number := record["runtime.fwdSig"], 1; number*word < len(handlers); number++ {
 		if binary.NativeEndian.Uint64(handlers[number*word:]) == ignore {

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
 	"strings"
 )
 
@@ -71,31 +70,14 @@ func Write(w io.Writer, f Frame) error {
 	if len(head)-8 > MaxHead || f.Size > MaxBody {
 		return ErrMalformed
 	}
-	if f.Size == 0 {
-		_, err := w.Write(head)
+	if _, err := w.Write(head); err != nil || f.Size == 0 {
 		return err
 	}
-	written, err := io.Copy(&headFirst{w, head}, f.Body)
+	written, err := io.Copy(w, f.Body)
 	if err == nil && written != f.Size {
 		return io.ErrUnexpectedEOF
 	}
 	return err
-}
-
-// headFirst sends a head in the same system call as the start of its body, so that the reader wakes once.
-type headFirst struct {
-	to   io.Writer
-	head []byte
-}
-
-func (h *headFirst) Write(body []byte) (int, error) {
-	if h.head == nil {
-		return h.to.Write(body)
-	}
-	both, headSize := net.Buffers{h.head, body}, len(h.head)
-	h.head = nil
-	written, err := both.WriteTo(h.to)
-	return max(int(written)-headSize, 0), err
 }
 
 // A Reader splits a stream into frames.

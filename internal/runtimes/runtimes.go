@@ -1,79 +1,174 @@
-// Package runtimes says what each JIT runtime needs. Each has a file that registers it.
+// Package runtimes is the table of the JIT runtimes that jitonce knows.
+//
+// For most of them the table is all the Go code there is: their adapters are hooks in python/jitonce/hooks.
+// One that needs more has a package below this one.
 package runtimes
 
 import (
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/jitonce/jitonce/internal/agent"
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/node/rundir"
+	"github.com/jitonce/jitonce/internal/launch"
+	"github.com/jitonce/jitonce/internal/runtimes/bohrium"
+	"github.com/jitonce/jitonce/internal/runtimes/cuda"
+	"github.com/jitonce/jitonce/internal/runtimes/pocl"
 )
 
-// A Treatment is what a runtime gets from jitonce.
-type Treatment string
-
-// The treatments.
+// What a runtime gets from jitonce.
 const (
-	Once      Treatment = "once"       // each kernel is compiled once for the cluster
-	Isolation Treatment = "isolation"  // its own cache is moved to the node
-	LeftAlone Treatment = "left alone" // it coordinates its own ranks
-	Guarded   Treatment = "guarded"    // it compiles nothing, but a hook prevents or explains its hangs
+	Once      = "once"       // each kernel is compiled once for the cluster
+	Isolation = "isolation"  // its own cache is moved to the node
+	LeftAlone = "left alone" // it coordinates its own ranks
+	Guarded   = "guarded"    // it compiles nothing, but a hook prevents or explains its hangs
 )
 
-// A Runtime is one row of the runtimes page.
-type Runtime struct {
-	Name string // as in JITONCE_RUNTIMES, and in keys
-	Gets Treatment
-	Note string // for `jitonce doctor`, where the treatment needs a reason
-
-	// Distributions are the Python packages that show it to be installed, and give its version.
-	Distributions []string
-	// Hooks maps a Python module to the module of python/jitonce/hooks that is installed once it is imported.
-	Hooks map[string]string
-	// Prepare edits the program's environment. It runs in every rank, so it must be quick.
-	// An error becomes a warning, and the program runs all the same.
-	Prepare func(*Setup) error
+var table = []launch.Runtime{
+	{
+		Name: "bohrium", Gets: Once, Distributions: []string{"bohrium-api"}, Prepare: bohrium.Prepare,
+		Hooks: hook("bohrium", "bohrium_api"),
+	},
+	{Name: "cc", Gets: Once, Note: "for compilers that are called through `jitonce cc`"},
+	{
+		Name: "cuda", Gets: Isolation, Note: "the driver's cache has no known format", Prepare: cuda.Prepare,
+		Hooks: hook("cuda", "cuda.bindings", "cupy", "jax", "numba.cuda", "pycuda", "tensorflow", "torch", "warp"),
+	},
+	{
+		Name: "cupy", Gets: Once, Note: "before version 14 it gets only isolation",
+		Distributions: []string{"cupy", "cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x", "cupy-rocm-7-0"},
+		Hooks:         hook("cupy", "cupy.cuda.compiler"), Prepare: isolate("CUPY_CACHE_DIR", "cupy"),
+	},
+	{
+		Name: "dolfinx", Gets: LeftAlone, Distributions: []string{"fenics-dolfinx"},
+		Note: "rank 0 compiles and the others read its files, so keep its cache on a filesystem that all nodes share",
+	},
+	{
+		Name: "firedrake", Gets: LeftAlone, Distributions: []string{"firedrake"},
+		Note: "its ranks compile together; its cache ignores the CPU, so set PYOP2_CACHE_DIR for each kind of node",
+	},
+	{
+		Name: "inductor", Gets: Once, Distributions: []string{"torch"},
+		Note: "before torch 2.8 it shares C++ builds and Triton kernels, but not graphs",
+		Hooks: map[string]string{
+			"torch._inductor.codecache":                     "inductor.builds",
+			"torch._functorch._aot_autograd.autograd_cache": "inductor.graphs",
+			"torch._inductor.runtime.autotune_cache":        "inductor.tuning",
+		},
+		Prepare: private("TORCHINDUCTOR_CACHE_DIR", "inductor"),
+	},
+	{Name: "jax", Gets: Once, Distributions: []string{"jax"}, Hooks: hook("jax", "jax._src.compiler")},
+	{
+		Name: "loopy", Gets: Once, Distributions: []string{"loopy"}, Prepare: switchOff("LOOPY_NO_CACHE"),
+		Hooks: map[string]string{
+			"pytools.persistent_dict": "pytools", "loopy.tools": "loopy", "loopy.schedule": "loopy",
+			"loopy.codegen": "loopy", "loopy.target.execution": "loopy",
+		},
+	},
+	{Name: "miopen", Gets: Isolation, Prepare: isolateMIOpen},
+	{
+		Name: "multiprocessing", Gets: Guarded, Note: "a hang report says how a pool's worker died",
+		Distributions: []string{"multiprocess"}, Hooks: hook("pools", "multiprocessing.pool", "multiprocess.pool"),
+	},
+	{Name: "neo", Gets: Isolation, Prepare: isolate("NEO_CACHE_DIR", "neo")},
+	{
+		Name: "numba", Gets: Once, Distributions: []string{"numba"}, Hooks: hook("numba", "numba"),
+		Prepare: private("NUMBA_CACHE_DIR", "numba"),
+	},
+	{Name: "pocl", Gets: Once, Distributions: []string{"pocl-binary-distribution"}, Prepare: pocl.Prepare},
+	{
+		Name: "pycuda", Gets: Isolation, Distributions: []string{"pycuda"}, Hooks: hook("pycuda", "pycuda.compiler"),
+		Prepare: isolate("PYCUDA_CACHE_DIR", "pycuda"),
+	},
+	{
+		Name: "pyopencl", Gets: Once, Distributions: []string{"pyopencl"}, Prepare: switchOff("PYOPENCL_NO_CACHE"),
+		Hooks: map[string]string{
+			"pytools.persistent_dict": "pytools", "pyopencl.cache": "pyopencl",
+			"pyopencl.invoker": "loopy", "pyopencl.scan": "loopy",
+		},
+	},
+	{
+		Name: "pytensor", Gets: LeftAlone, Distributions: []string{"pytensor"},
+		Note: "it keys and caches the code that it generates, under its base_compiledir",
+	},
+	{
+		Name: "tbb", Gets: Guarded, Note: "fork does not deadlock between Numba's TBB layer and MKL",
+		Distributions: []string{"tbb"}, Hooks: hook("mkl_first", "numba.np.ufunc.tbbpool"),
+	},
+	{
+		Name: "torch-extensions", Gets: Once, Distributions: []string{"torch"},
+		Hooks: hook("torch_extensions", "torch.utils.cpp_extension"),
+	},
+	{
+		Name: "triton", Gets: Once, Distributions: []string{"triton", "pytorch-triton", "pytorch-triton-rocm"},
+		Hooks: map[string]string{
+			"triton.compiler.compiler": "triton.kernels",
+			"triton.runtime.build":     "triton.launchers",
+			"triton.runtime.autotuner": "triton.tuning",
+		},
+		Prepare: private("TRITON_CACHE_DIR", "triton"),
+	},
+	{Name: "warp", Gets: Isolation, Distributions: []string{"warp-lang"}, Prepare: isolate("WARP_CACHE_PATH", "warp")},
 }
 
-// An Environment is the program's. It is copied to other nodes and later jobs, so every path in it
-// must either be there too or be one that its user can make again.
-type Environment interface {
-	Get(name string) string
-	Set(name, value string)
-	Unset(name string)
-	// Prepend and Append add an item to a list such as PATH.
-	Prepend(name, item, separator string)
-	Append(name, item, separator string)
+// Extensions lists what runtimes add to the agent.
+func Extensions() []agent.Extension {
+	return []agent.Extension{{Verbs: bohrium.Verbs}, {Verbs: cuda.Verbs}, {Verbs: pocl.Verbs}}
 }
 
-// A Setup is what Prepare works with.
-type Setup struct {
-	Settings config.Settings
-	Command  []string // empty for `jitonce env`
-	Binary   string   // this program's path
-	Env      Environment
-	Scratch  string // the user's directory on this node
-	RunDir   string
-}
+// Libraries lists the C libraries that runtimes preload, for a package to ship.
+func Libraries() []launch.Library { return []launch.Library{pocl.Shim} }
 
-// Private names a directory on the node that this run alone uses, and that is removed after it.
-// Nothing creates it, since other nodes would lack it anyway.
-func (s *Setup) Private(name string) string { return filepath.Join(s.RunDir, name) }
-
-// Lasting names a directory on the node that later runs of this CPU flavour get too. Nothing creates it.
-func (s *Setup) Lasting(name string) string { return rundir.Lasting(s.Scratch, name) }
-
-var registered = map[string]Runtime{}
-
-func register(runtime Runtime) { registered[runtime.Name] = runtime }
-
-// All lists the runtimes by name, those that settings ask to isolate included.
-func All(settings config.Settings) []Runtime {
-	all := maps.Clone(registered)
+// All lists the runtimes by name. The `isolate` setting adds to the table, and replaces rows of the same name.
+func All(settings config.Settings) []launch.Runtime {
+	all := slices.DeleteFunc(slices.Clone(table), func(r launch.Runtime) bool { return settings.Isolate[r.Name] != "" })
 	for name, variable := range settings.Isolate {
-		all[name] = isolated(name, variable)
+		all = append(all, launch.Runtime{Name: name, Gets: Isolation, Prepare: isolate(variable, name)})
 	}
-	return slices.SortedFunc(maps.Values(all), func(a, b Runtime) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b launch.Runtime) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+// hook installs one hook when any of the modules is imported.
+func hook(name string, modules ...string) map[string]string {
+	hooks := map[string]string{}
+	for _, module := range modules {
+		hooks[module] = name
+	}
+	return hooks
+}
+
+// private is for a runtime that jitonce caches for. Its own cache becomes a working directory for one run.
+func private(variable, name string) func(*launch.Setup) error {
+	return func(s *launch.Setup) error {
+		s.Env.Set(variable, s.Private(name))
+		return nil
+	}
+}
+
+// isolate is for a runtime that keeps its own cache, which moves to the node.
+func isolate(variable, name string) func(*launch.Setup) error {
+	return func(s *launch.Setup) error {
+		s.Isolate(variable, name)
+		return nil
+	}
+}
+
+func isolateMIOpen(s *launch.Setup) error {
+	s.Isolate("MIOPEN_CUSTOM_CACHE_DIR", "miopen")
+	// A database that the user named may hold hours of tuning, which no compile brings back.
+	if s.Env.Get("MIOPEN_USER_DB_PATH") == "" {
+		s.Isolate("MIOPEN_USER_DB_PATH", "miopen")
+	}
+	return nil
+}
+
+// switchOff sets a runtime's own "no cache" variable in mode nocache.
+func switchOff(variable string) func(*launch.Setup) error {
+	return func(s *launch.Setup) error {
+		if s.Settings.Mode == config.NoCache {
+			s.Env.Set(variable, "1")
+		}
+		return nil
+	}
 }

@@ -31,10 +31,6 @@ def spin_until(name):
     while not os.path.exists(name):
         pass
 """
-BLOCK_SIZE = """
-#include <sys/stat.h>
-int block_size(int descriptor) { struct stat status; return fstat(descriptor, &status) ? -1 : status.st_blksize; }
-"""
 
 
 def start(cluster, script, node):
@@ -88,14 +84,3 @@ for path in (program + "/program.bc", "deny.c"):
 """
     chained = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:./deny.so" exec "$@"', "-"]
     assert cluster.run("--runtimes=+pocl", *chained, sys.executable, "-c", PRELUDE + script).stdout == "0\n42\n"
-
-
-def test_only_pocls_own_files_ask_for_large_blocks(cluster):
-    (cluster.work / "block.c").write_text(BLOCK_SIZE)
-    subprocess.run(["gcc", "-shared", "-fPIC", "block.c", "-o", "block.so"], cwd=cluster.work, check=True)
-    script = """
-for path in (program + "/new", "new"):
-    descriptor = os.open(path, os.O_CREAT)
-    print(ctypes.CDLL("./block.so").block_size(descriptor) > os.stat(path).st_blksize)
-"""
-    assert start(cluster, script, "a").wait().stdout == "True\nFalse\n"

@@ -105,8 +105,8 @@ def test_the_release_archive_runs(cluster, wheel, numba_python, tmp_path):
     assert preloaded_shim(cluster)
 
 
-@pytest.mark.parametrize(("protocol", "agent"), [("same", "new"), ("another", "new"), ("another", "old")])
-def test_an_upgrade_breaks_no_running_job(cluster, wheel, tmp_path, protocol, agent):
+@pytest.mark.parametrize("protocol", ["same", "another"])
+def test_an_upgrade_breaks_no_running_job(cluster, wheel, tmp_path, protocol):
     venv = wheels.Venv(tmp_path / "venv", "numba").install(wheel)
     venv.activate(cluster, alone=True)
     job = cluster.start("--runtimes=+pocl", "python", WORKLOADS / "api/upgraded.py", env={"PYTHONPATH": probed.PATH})
@@ -119,13 +119,10 @@ def test_an_upgrade_breaks_no_running_job(cluster, wheel, tmp_path, protocol, ag
     else:  # to the binary, old hooks are those that name another number than its own
         venv.jitonce.write_text(f'#!/bin/sh\nexec {successor} "$1" 0\n')
         venv.jitonce.chmod(0o755)
-    [link] = wait_until(lambda: list(cluster.local("a").glob("*/private/*/agent")))
-    if agent == "new":  # as for a process in another step, or on another node
-        link.unlink()
     (cluster.work / "flag-upgraded").touch()
 
     job.wait()
-    if protocol == "same" or agent == "old":
+    if protocol == "same":
         assert (probed.names_compiled(cluster), job.stderr) == (["after", "before"], "")
     else:
         assert probed.names_compiled(cluster) == ["after", "after", "before", "before"]

@@ -57,7 +57,7 @@ func (r *Report) checkRuntimes(ctx context.Context, settings config.Settings) {
 	}
 	versions := r.findPackages(ctx, distributions)
 	for _, runtime := range all {
-		row := Runtime{Name: runtime.Name, Gets: string(runtime.Gets), Note: runtime.Note, Version: nativeVersion(runtime.Name)}
+		row := Runtime{Name: runtime.Name, Gets: runtime.Gets, Note: runtime.Note, Version: nativeVersion(runtime.Name)}
 		for _, name := range runtime.Distributions {
 			if row.Version == "" && versions[name] != "" {
 				if row.Version = versions[name]; name != runtime.Name {
@@ -66,7 +66,7 @@ func (r *Report) checkRuntimes(ctx context.Context, settings config.Settings) {
 			}
 		}
 		if settings.LeavesAlone(runtime.Name) || settings.Mode == config.Bypass {
-			row.Gets, row.Note = string(runtimes.LeftAlone), "by your settings"
+			row.Gets, row.Note = runtimes.LeftAlone, "by your settings"
 		}
 		r.Runtimes = append(r.Runtimes, row)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/launch"
+	"github.com/jitonce/jitonce/internal/runtimes"
 )
 
 const (
@@ -44,7 +45,7 @@ func (r *Report) checkSettings(settings config.Settings) {
 
 // checkLaunch plans a run, to learn what it would warn of and which of the user's variables it would replace.
 func (r *Report) checkLaunch(values config.Values) {
-	plan, err := launch.Prepare(values, nil)
+	plan, err := launch.Prepare(values, nil, runtimes.All(values.Settings()))
 	if err != nil {
 		r.find(Problem, refusesToStart, "%v", err)
 		return

@@ -71,18 +71,6 @@ func CurrentLabels(fallbackJob string) Labels {
 
 var stepVariables = []string{"SLURM_JOB_ID", "SLURM_STEP_ID", "FLUX_JOB_ID_PATH", "FLUX_JOB_ID", "LSB_JOBID", "LSB_JOBINDEX", "PBS_JOBID", "JOB_ID", "SGE_TASK_ID", "PALS_APID"}
 
-// Variables lists all that this package reads from the environment.
-func Variables() []string {
-	all := slices.Concat(stepVariables, jobScratchVariables, []string{runtimeDirVariable})
-	for _, l := range launchers() {
-		all = append(append(append(all, l.needs), l.rank...), l.job...)
-	}
-	for _, s := range schedulers() {
-		all = append(append(append(append(all, s.needs), s.job...), s.step...), s.task...)
-	}
-	return slices.DeleteFunc(all, func(name string) bool { return name == "" })
-}
-
 // StepScope differs between any two sets of processes that a scheduler could kill apart.
 func StepScope() string {
 	var scope []string

@@ -2,7 +2,6 @@ package proc
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -29,7 +28,7 @@ func All() []int {
 // StartedAfter lists pids among which are those of all processes that started after the one with this pid.
 func StartedAfter(pid int) (later []int) {
 	const fewEnoughToTry = 64 // listing costs more, on a node with thousands of kernel threads
-	text, _ := readFile("/proc/sys/kernel/ns_last_pid")
+	text, _ := os.ReadFile("/proc/sys/kernel/ns_last_pid")
 	last, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
 		last = os.Getpid()
@@ -47,34 +46,11 @@ func StartedAfter(pid int) (later []int) {
 
 // EnvironmentOf looks variables up in the environment that a process started with. Another user's has none.
 func EnvironmentOf(pid int) func(variable string) string {
-	data, _ := readFile(path(pid, "environ"))
+	data, _ := os.ReadFile(path(pid, "environ"))
 	text := "\x00" + string(data)
 	return func(variable string) string {
 		_, rest, _ := strings.Cut(text, "\x00"+variable+"=")
 		value, _, _ := strings.Cut(rest, "\x00")
 		return value
-	}
-}
-
-// readFile is os.ReadFile in less than half the system calls, which counts in a scan of every process.
-func readFile(name string) ([]byte, error) {
-	descriptor, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
-	}
-	defer func() { _ = unix.Close(descriptor) }()
-	for data := make([]byte, 0, 512); ; {
-		if len(data) == cap(data) {
-			data = slices.Grow(data, 8*len(data))
-		}
-		switch count, err := unix.Read(descriptor, data[len(data):cap(data)]); {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return nil, &fs.PathError{Op: "read", Path: name, Err: err}
-		case count == 0:
-			return data, nil
-		default:
-			data = data[:len(data)+count]
-		}
 	}
 }

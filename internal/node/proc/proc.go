@@ -115,7 +115,7 @@ func scannedChildren() func(int) []int {
 }
 
 func readStat(file string) (Stat, error) {
-	data, err := readFile(file)
+	data, err := os.ReadFile(file)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH) {
 		return Stat{}, ErrGone
 	}

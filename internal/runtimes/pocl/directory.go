@@ -9,17 +9,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NewDirectory makes a cache directory for one process.
-func NewDirectory(parent string, pid int) (string, error) {
+// newDirectory makes a cache directory for one process.
+func newDirectory(parent string, pid int) (string, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return "", err
 	}
 	return os.MkdirTemp(parent, fmt.Sprintf("process-%d-", pid))
 }
 
-// SweepDirectories removes those whose process has ended, unless a fork of it still holds the shim's lock.
+// sweepDirectories removes the directories whose process has ended, unless a fork of it still holds the shim's lock.
 // A run that starts process after process would otherwise fill the disk.
-func SweepDirectories(parent string) {
+func sweepDirectories(parent string) {
 	siblings, _ := os.ReadDir(parent)
 	for _, sibling := range siblings {
 		var pid int

@@ -1,4 +1,4 @@
-package runtimes
+package bohrium
 
 import (
 	"strings"
@@ -10,8 +10,8 @@ const bohriumConfig = "[cuda]\ncompiler_cmd = nvcc\n[openmp]\n# compiler_cmd = o
 func TestBohriumsCompilerIsWrappedOnce(t *testing.T) {
 	environment := map[string]string{}
 	for range 2 {
-		environment, _ = bohriumVariables(func(name string) string { return environment[name] }, bohriumConfig, "/jitonce", "/tmp")
-		if got := environment[bohriumCommand]; got != "/jitonce cc gcc -std=c99 {IN} -o {OUT}" {
+		environment, _ = variablesFor(func(name string) string { return environment[name] }, bohriumConfig, "/jitonce", "/tmp")
+		if got := environment[commandVariable]; got != "/jitonce cc gcc -std=c99 {IN} -o {OUT}" {
 			t.Fatal(got)
 		}
 	}

@@ -58,10 +58,10 @@ func FuzzUnpack(f *testing.F) {
 
 func TestAThreadThatHasEndedIsNotWorking(t *testing.T) {
 	const noSuchThread = 1 << 30
-	if (Thread{os.Getpid(), noSuchThread}).Watch()() {
+	if (thread{os.Getpid(), noSuchThread}).watch()() {
 		t.Error("a thread that has ended is working")
 	}
-	if !(Thread{noSuchThread, noSuchThread}).Watch()() {
+	if !(thread{noSuchThread, noSuchThread}).watch()() {
 		t.Error("a process that cannot be seen is taken to have failed")
 	}
 }

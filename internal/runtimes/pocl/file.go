@@ -1,4 +1,3 @@
-// Package pocl knows the layout of PoCL's cache, and how its compiles end.
 package pocl
 
 import (
@@ -7,15 +6,11 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/entry"
 )
@@ -31,10 +26,10 @@ const (
 type File struct {
 	Path    string
 	program string // its program's directory
-	within  string
+	within  string // its path in that directory
 }
 
-// Recognise is false for all else that PoCL keeps, such as temporary files.
+// Recognise reports whether a path is that of a result. PoCL keeps other things too, such as temporary files.
 func Recognise(path string) (File, bool) {
 	words := strings.Split(path, "/")
 	name := words[len(words)-1]
@@ -60,14 +55,14 @@ func isHash(first, rest string) bool {
 	return len(first) == 2 && len(rest) == 37 && strings.Trim(first+rest, "ABCDEFGHIJKLMNOP") == ""
 }
 
-// Key adds to PoCL's own hash the settings that it leaves out. The cache adds the CPU's features.
+// Key is PoCL's own hash, with the settings that the hash leaves out. The cache adds the CPU's features.
 func (f File) Key(variables map[string]string) entry.Key {
 	hash := strings.Replace(f.program[len(f.program)-40:], "/", "", 1)
 	key := entry.Key{Runtime: "pocl", Name: f.within, Parts: map[string]string{"program": hash, "file": f.within}}
 	if f.IsBitcode() {
 		key.Name = hash[:8] + "/" + bitcodeName
 	}
-	if strings.HasSuffix(f.within, ".ptx") { // PoCL writes the newest dialect that the driver reads
+	if strings.HasSuffix(f.within, ".ptx") { // PoCL writes the newest dialect that the driver reads.
 		version, _ := os.ReadFile("/sys/module/nvidia/version")
 		key.Parts["driver"] = string(bytes.TrimSpace(version))
 	}
@@ -76,7 +71,7 @@ func (f File) Key(variables map[string]string) entry.Key {
 			key.Parts["$"+name] = value
 		}
 	}
-	if f.isUnpacked() { // the binary only claims the hash
+	if f.isUnpacked() { // A program binary brings its own hash, which need not match its bitcode.
 		bitcode, _ := os.ReadFile(filepath.Join(f.program, bitcodeName))
 		sum := sha256.Sum256(bitcode)
 		key.Parts["bitcode"] = hex.EncodeToString(sum[:])
@@ -84,7 +79,7 @@ func (f File) Key(variables map[string]string) entry.Key {
 	return key
 }
 
-// shapesCode is true of unknown variables too.
+// shapesCode reports whether a variable can change PoCL's output. One that we do not know is taken to.
 func shapesCode(variable string) bool {
 	name, isPoCLs := strings.CutPrefix(variable, "POCL_")
 	return isPoCLs && !slices.ContainsFunc([]string{
@@ -155,35 +150,22 @@ func (f File) Unpack(packed io.Reader, size int64) error {
 	return f.write(f.Path, packed)
 }
 
-// write goes to the system directly: the os package would double the calls of every hit.
+// write makes a file appear whole, or not at all.
 func (f File) write(path string, content io.Reader) error {
-	// Not beside the file: PoCL packs all of a kernel's directory into a program binary.
-	incoming := fmt.Sprintf("%s/incoming-%x", f.program, rand.Uint64())
-	var descriptor int
-	err := withParents(incoming, func() (err error) {
-		descriptor, err = unix.Open(incoming, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
-	})
+	}
+	// The temporary file is not beside the final one, since PoCL packs all of a kernel's directory into a program binary.
+	incoming, err := os.CreateTemp(f.program, "incoming-")
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(descriptor), incoming)
-	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = withParents(path, func() error { return unix.Rename(incoming, path) })
+	_, err = io.Copy(incoming, content)
+	if err = errors.Join(err, incoming.Close()); err == nil {
+		err = os.Rename(incoming.Name(), path)
 	}
 	if err != nil {
-		_ = os.Remove(incoming)
-	}
-	return err
-}
-
-func withParents(path string, create func() error) error {
-	err := create()
-	if errors.Is(err, unix.ENOENT) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			err = create()
-		}
+		_ = os.Remove(incoming.Name())
 	}
 	return err
 }

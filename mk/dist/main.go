@@ -1,9 +1,11 @@
-// Dist writes what a package ships whatever its architecture: hooks, man pages, completions and licences.
+// Dist writes what a package ships beside the binary: the hooks, the preloaded libraries, man pages, completions
+// and licences. The compiler must build for the architecture, which is named as Go spells it.
 //
-//	go run ./internal/dist PREFIX
+//	go run ./mk/dist PREFIX amd64 gcc [FLAG...]
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -16,24 +18,31 @@ import (
 
 	"github.com/spf13/cobra/doc"
 
-	"github.com/jitonce/jitonce/internal/assets"
 	"github.com/jitonce/jitonce/internal/cli"
+	"github.com/jitonce/jitonce/internal/launch"
+	"github.com/jitonce/jitonce/internal/runtimes"
 	"github.com/jitonce/jitonce/internal/version"
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: dist PREFIX")
+	if len(os.Args) < 4 {
+		log.Fatal("usage: dist PREFIX GOARCH COMPILER [FLAG...]")
 	}
-	root, hooks := cli.Root(), assets.Hooks()
-	for folder, fill := range map[string]func(dir string) error{
-		"lib/jitonce/" + hooks.Name:         hooks.Fill,
+	root := cli.Root()
+	folders := map[string]func(dir string) error{
+		"lib/jitonce":                       launch.WriteHooks,
 		"share/man/man1":                    writeManPages,
 		"share/doc/jitonce":                 writeLicences,
 		"share/bash-completion/completions": func(dir string) error { return root.GenBashCompletionFileV2(dir+"/jitonce", true) },
 		"share/zsh/site-functions":          func(dir string) error { return root.GenZshCompletionFile(dir + "/_jitonce") },
 		"share/fish/vendor_completions.d":   func(dir string) error { return root.GenFishCompletionFile(dir+"/jitonce.fish", true) },
-	} {
+	}
+	for _, library := range runtimes.Libraries() {
+		folders["lib/jitonce/"+library.Folder(os.Args[2])] = func(dir string) error {
+			return library.Build(context.Background(), dir, os.Args[3:])
+		}
+	}
+	for folder, fill := range folders {
 		dir := filepath.Join(os.Args[1], folder)
 		if err := errors.Join(os.MkdirAll(dir, 0o755), fill(dir)); err != nil {
 			log.Fatal(err)

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -43,26 +42,14 @@ static int plain_rename(const char *from, const char *to) { return renameat(AT_F
 
 static int plain_fdatasync(int descriptor) { return (int)syscall(SYS_fdatasync, descriptor); }
 
-static int plain_fstat(int descriptor, struct stat *status) { return (int)syscall(SYS_fstat, descriptor, status); }
-
-static int plain_fxstat(int version, int descriptor, struct stat *status) {
-  (void)version;
-  return plain_fstat(descriptor, status);
-}
-
 static char *(*next_getenv)(const char *) = plain_getenv;
 static int (*next_access)(const char *, int) = plain_access;
 static int (*next_rename)(const char *, const char *) = plain_rename;
 static int (*next_fdatasync)(int) = plain_fdatasync;
-static int (*next_fstat)(int, struct stat *) = plain_fstat;
-static int (*next_fxstat)(int, int, struct stat *) = plain_fxstat;
 
 __attribute__((constructor)) static void chain(void) {
   void *found;
   if (!dlsym) return;
-  /* A libc may lack one of these two. They come first, so that a later success clears dlerror(). */
-  if ((found = dlsym(RTLD_NEXT, "fstat"))) next_fstat = found;
-  if ((found = dlsym(RTLD_NEXT, "__fxstat"))) next_fxstat = found;
   if ((found = dlsym(RTLD_NEXT, "getenv"))) next_getenv = found;
   if ((found = dlsym(RTLD_NEXT, "access"))) next_access = found;
   if ((found = dlsym(RTLD_NEXT, "rename"))) next_rename = found;
@@ -156,23 +143,6 @@ static bool names_cached_file(int descriptor) {
 
 /* The directory ends with the process, so nothing in it need reach the disk. */
 EXPORTED int fdatasync(int descriptor) { return names_cached_file(descriptor) ? 0 : next_fdatasync(descriptor); }
-
-/* Clang writes that megabyte in blocks of the size that a new file says it prefers. */
-static int prefer_large_blocks(int result, int descriptor, struct stat *status) {
-  enum { LARGE_BLOCK = 256 << 10 };
-  bool is_new = result == 0 && S_ISREG(status->st_mode) && status->st_size == 0;
-  if (is_new && status->st_blksize < LARGE_BLOCK && names_cached_file(descriptor)) status->st_blksize = LARGE_BLOCK;
-  return result;
-}
-
-EXPORTED int fstat(int descriptor, struct stat *status) {
-  return prefer_large_blocks(next_fstat(descriptor, status), descriptor, status);
-}
-
-/* What fstat() is in programs built for glibc before 2.33, such as conda's. */
-EXPORTED int __fxstat(int version, int descriptor, struct stat *status) {
-  return prefer_large_blocks(next_fxstat(version, descriptor, status), descriptor, status);
-}
 
 /* AddressSanitizer refuses to start behind any preload, though this one wraps nothing that it relies on. */
 EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

@@ -5,14 +5,12 @@
 #include <poll.h>
 #include <spawn.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -207,45 +205,6 @@ static bool exchange(int descriptor, const char *const *words, struct frame *fra
   return frame->head_size <= FRAME_SIZE && send_head(descriptor, frame) && receive(descriptor, frame);
 }
 
-static bool connect_to_run(int descriptor, char *path, size_t size) {
-  const char *run = getenv("JITONCE_INTERNAL_PRIVATE");
-  struct sockaddr_un address = {.sun_family = AF_UNIX};
-  struct ucred peer;
-  socklen_t peer_size = sizeof peer;
-  int link = run && snprintf(path, size, "%s/agent", run) < (int)size ? open(path, O_PATH | O_CLOEXEC) : -1;
-  if (link < 0) return false;
-  snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", link); /* its own path may be too long */
-  bool connected = connect(descriptor, (struct sockaddr *)&address, sizeof address) == 0;
-  close(link);
-  return connected && getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 && peer.uid == geteuid();
-}
-
-static bool send_environment(int descriptor, struct frame *frame) {
-  size_t size = 0;
-  for (char **variable = environ; *variable; variable++) size += strlen(*variable) + 1;
-  char *body = calloc(size + 1, 1), *end = body;
-  /* Another thread may be adding to it. */
-  for (char **variable = environ; body && *variable && strlen(*variable) < size - (size_t)(end - body); variable++)
-    end = stpcpy(end, *variable) + 1;
-  static const char head[] = "join\0protocol\0" PROTOCOL;
-  frame->head_size = sizeof head;
-  frame->body_size = (uint32_t)size;
-  memcpy(frame->head, head, sizeof head);
-  bool sent = body && send_head(descriptor, frame) && transfer(descriptor, body, size, POLLOUT);
-  free(body);
-  return sent;
-}
-
-/* Reaches the agent that `jitonce run` told of this run. It hangs up on a process in other circumstances. */
-static bool join(struct line *line, struct frame *frame) {
-  adopt(line, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (connect_to_run(line->descriptor, frame->head, sizeof frame->head) && send_environment(line->descriptor, frame) &&
-      receive(line->descriptor, frame))
-    return true;
-  hang_up(line);
-  return false;
-}
-
 static struct line *own_line(int thread) {
   for (struct line *line = lines; line < lines + LINES; line++)
     if (__atomic_load_n(&line->thread, __ATOMIC_ACQUIRE) == thread) return line;
@@ -262,7 +221,7 @@ static struct line *take_line(void) {
 
 static bool ask(struct line *line, const char *const *words, struct frame *frame) {
   if (!is_open(line) && has_given_up()) return false;
-  if (is_open(line) || join(line, frame) || (!has_given_up() && attach(line, frame))) {
+  if (is_open(line) || attach(line, frame)) {
     if (!line->inode) return false;
     if (exchange(line->descriptor, words, frame)) return true;
   }

@@ -1,0 +1,20 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/jitonce/jitonce/internal/protocol"
+)
+
+// An Extension is the part of a runtime's support that runs in the agent.
+type Extension struct {
+	// Verbs is called once for each connection, so its handlers can keep state from one request to the next.
+	Verbs func(*Conn) map[string]Handler
+}
+
+// A Handler answers one request. The context ends when the adapter has gone.
+// An error ends the connection, after which the adapter compiles for itself.
+type Handler func(context.Context, protocol.Frame) (reply protocol.Frame, err error)
+
+// OK returns the usual reply, with any fields.
+func OK(fields protocol.Fields) protocol.Frame { return protocol.Frame{Verb: "ok", Fields: fields} }

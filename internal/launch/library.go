@@ -1,0 +1,113 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/node/host"
+)
+
+const buildTimeout = time.Minute
+
+// A Library is C code that is preloaded into a program's processes.
+// A package ships it compiled. Otherwise the first run that needs it compiles it.
+type Library struct {
+	Name    string
+	Sources embed.FS // has one folder, called Name
+}
+
+// Folder names the library's directory, for these sources and an architecture as Go spells it.
+func (l Library) Folder(architecture string) string {
+	digest, _ := describeFiles(l.Sources)
+	return fmt.Sprintf("jitonce-%s-%s-%016x", l.Name, architecture, digest)
+}
+
+func (l Library) file() string { return "libjitonce-" + l.Name + ".so" }
+
+// Preload adds a library to the program's environment.
+func (s *Setup) Preload(l Library) error {
+	path, err := l.ensure(s.Scratch)
+	if err != nil {
+		return err
+	}
+	s.Env.Append("LD_PRELOAD", path, ":")
+	// AddressSanitizer refuses to start behind any preload, unless it has this option. The library gives it as
+	// a default too, for jobs that replace the variable. The variable is for programs with defaults of their own.
+	s.Env.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":")
+	return nil
+}
+
+// ensure returns the library's path, after compiling it if no package has shipped it and no earlier run has.
+func (l Library) ensure(scratch string) (string, error) {
+	library := asset{name: l.Folder(runtime.GOARCH), forbidden: ": \t\n$", isWhole: l.isLoadable}
+	library.fill = func(dir string) error {
+		if filesystem, err := host.FilesystemOf(dir); err == nil && filesystem.NoExec {
+			return fmt.Errorf("%s is mounted noexec", filepath.Dir(dir))
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), buildTimeout)
+		defer cancel()
+		return l.Build(ctx, dir, findCompiler())
+	}
+	dir, err := library.ensure(scratch)
+	return filepath.Join(dir, l.file()), err
+}
+
+// findCompiler tries cc late: on a Cray it is a wrapper that would link MPI into every process.
+func findCompiler() []string {
+	for _, name := range []string{"gcc", "clang", "cc", os.Getenv("CC")} {
+		if path, err := exec.LookPath(name); err == nil {
+			return []string{path}
+		}
+	}
+	return nil
+}
+
+// Build writes the library into dir. The compiler is a command with any flags of its own.
+func (l Library) Build(ctx context.Context, dir string, compiler []string) error {
+	if len(compiler) == 0 {
+		return errors.New("there is no C compiler on PATH")
+	}
+	defer os.RemoveAll(filepath.Join(dir, l.Name))
+	if err := os.CopyFS(dir, l.Sources); err != nil {
+		return err
+	}
+	sources, _ := fs.Glob(l.Sources, l.Name+"/*.c")
+	command := exec.CommandContext(ctx, compiler[0], compiler[1:]...)
+	command.Args = append(append(command.Args, sources...), "-std=gnu99", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-O1",
+		"-fPIC", "-shared", "-s", "-fvisibility=hidden", "-fno-delete-null-pointer-checks", "-o", l.file())
+	command.Dir, command.WaitDelay = dir, time.Second
+	if output, err := command.CombinedOutput(); err != nil {
+		firstLine, _, _ := bytes.Cut(output, []byte("\n"))
+		return fmt.Errorf("the C compiler %s failed with %w: %s", compiler[0], err, firstLine)
+	}
+	if !isWholeELF(filepath.Join(dir, l.file())) {
+		return fmt.Errorf("the C compiler %s wrote no library", compiler[0])
+	}
+	return nil
+}
+
+func (l Library) isLoadable(dir string) bool {
+	filesystem, err := host.FilesystemOf(dir)
+	return err == nil && !filesystem.NoExec && isWholeELF(filepath.Join(dir, l.file()))
+}
+
+// isWholeELF checks that a file reaches the end of its section headers, which come last.
+// A library that was cut short would crash every process that preloads it.
+func isWholeELF(path string) bool {
+	data, _ := os.ReadFile(path)
+	if len(data) < 64 || string(data[:4]) != "\x7fELF" {
+		return false
+	}
+	order := binary.NativeEndian
+	return uint64(len(data)) >= order.Uint64(data[40:])+uint64(order.Uint16(data[58:]))*uint64(order.Uint16(data[60:]))
+}
