@@ -63,6 +63,16 @@ def test_sources_that_use_the_clock_are_never_stored(cluster, cc, body):
     assert not cluster.entry_files()
 
 
+def test_nobody_waits_for_a_compile_that_is_never_stored(cluster, gcc):
+    gcc.write("k.c", "const char *t = __TIME__;")
+    gcc.become("sh stall.sh")
+    gcc.write("stall.sh", '[ "$STALL" ] && touch stalled && sleep 600\nexec gcc "$@"')
+    gcc.run("-c", "k.c")
+    gcc.start("-c", "k.c", env={"STALL": 1})
+    wait_until((cluster.work / "stalled").exists)
+    assert gcc.run("-c", "k.c", node="b", env={"JITONCE_MAX_WAIT": "20s"}).stderr == ""
+
+
 def test_source_on_stdin(cc):
     for value, compiles in ((1, 1), (1, 0), (2, 1)):
         with cc.write("input", f"int k(void) {{ return {value}; }}").open() as stdin:

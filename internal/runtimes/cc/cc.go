@@ -179,9 +179,13 @@ func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, ha
 	if unstorable == nil && b.digestSources() != key.Parts["source"] {
 		unstorable = errors.New("its source changed during the compile")
 	}
-	if unstorable == nil {
+	switch {
+	case unstorable == nil:
 		ticket.Put(r.encode(), nil)
-	} else if !b.children.interrupted() { // an interrupted compile is left unsettled, so that a waiter takes over
+	case b.children.interrupted(): // the ticket is left unsettled, so that a waiter takes over
+	case errors.As(unstorable, new(hiddenInput)):
+		ticket.Refuse(unstorable.Error())
+	default:
 		ticket.Abandon(unstorable.Error())
 	}
 	if b.children.interrupted() {

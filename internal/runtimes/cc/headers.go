@@ -50,10 +50,10 @@ func (rec *recorder) addHeaders(number int, t trace, output []byte) {
 
 	literals := stringLiterals(t.text)
 	if strings.Contains(literals, timeMarker) {
-		rec.refuse("it uses the date or time")
+		rec.refuseForGood("it uses the date or time")
 	}
 	if directive := assemblerReadsFile.FindString(literals); directive != "" {
-		rec.refuse("its assembly may read a file, since it has %s", directive)
+		rec.refuseForGood("its assembly may read a file, since it has %s", directive)
 	}
 	// __FILE__ shows as a literal. Clang also names a lambda or an unnamed type by its place, as in k.cpp:3:9.
 	if quotesPath || slices.ContainsFunc(h.beside, func(name string) bool {

@@ -244,6 +244,13 @@ func (rec *recorder) add(k kind, p location) string {
 	return now.state
 }
 
+// A hiddenInput is a reason not to store a compile that will hold next time too, so no later compile waits for it.
+type hiddenInput struct{ error }
+
+func (rec *recorder) refuseForGood(format string, arguments ...any) {
+	rec.problem = hiddenInput{fmt.Errorf(format, arguments...)}
+}
+
 func (rec *recorder) refuse(format string, arguments ...any) {
 	if rec.problem == nil {
 		rec.problem = fmt.Errorf(format, arguments...)

@@ -71,9 +71,9 @@ func parseReport(text string) report {
 
 func (rec *recorder) addToolchain(r report) {
 	if !r.complete {
-		rec.refuse("the compiler is neither GCC nor Clang")
+		rec.refuseForGood("the compiler is neither GCC nor Clang")
 	} else if rec.header && !r.isGCC {
-		rec.refuse("Clang ties a precompiled header to its files' times")
+		rec.refuseForGood("Clang ties a precompiled header to its files' times")
 	}
 	tools := []string{"as"}
 	if rec.links {
@@ -187,9 +187,9 @@ func (rec *recorder) refuseIncomplete(path string) {
 	const gccSection, llvmMagic = ".gnu.lto_", "BC\xc0\xde\x35\x14"
 	data, _ := os.ReadFile(path)
 	if bytes.HasPrefix(data, []byte("!<thin>")) {
-		rec.refuse("%s is a thin archive", path)
+		rec.refuseForGood("%s is a thin archive", path)
 	} else if bytes.Contains(data, []byte(gccSection)) || bytes.Contains(data, []byte(llvmMagic)) {
-		rec.refuse("%s was compiled with -flto", path)
+		rec.refuseForGood("%s was compiled with -flto", path)
 	}
 }
 
