@@ -119,5 +119,7 @@ def row(measure: str, result: str, target: str = "", met: bool = True) -> None:
     print(f"| {measure} | {result} | {target}{'' if met else ': **missed**'} |", flush=True)
 
 
-def ratio_row(measure: str, ours: float, theirs: float, most: float, unit: str = "s") -> None:
-    row(measure, f"{ours / theirs:.3f} × ({ours:.2f} / {theirs:.2f} {unit})", f"{most:.2f} ×", ours <= most * theirs)
+def ratio_row(measure: str, ours: float, theirs: float, most: float, unit: str = "s", extra: float = 0) -> None:
+    """The target is `most` times theirs, plus `extra` seconds."""
+    target = f"{most:.2f} ×" + (f" + {1000 * extra:.0f} ms" if extra else "")
+    row(measure, f"{ours / theirs:.3f} × ({ours:.2f} / {theirs:.2f} {unit})", target, ours <= most * theirs + extra)

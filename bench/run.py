@@ -3,7 +3,6 @@
 import argparse
 import functools
 import itertools
-import sys
 from collections.abc import Callable
 
 import agent
@@ -13,7 +12,7 @@ import filesystem
 import startup
 import stores
 import storms
-from measure import Bench
+from measure import Bench, row
 
 PARTS: dict[str, Callable[[Bench], None]] = {
     "startup": startup.measure,
@@ -45,7 +44,7 @@ def main() -> None:
             with Bench(options.repeats) as bench:
                 PARTS[name](bench)
         except environments.Unavailable as error:
-            print(f"not measured: {error}", file=sys.stderr)
+            row("Not measured", str(error))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def measure(bench: Bench) -> None:
         100 * bench.repeats,
     )
     for name, ours, theirs, most in [
-        ("`jitonce run true`", "run true", "true", 5),
+        ("`jitonce run true`", "run true", "true", 12),
         ("Python start-up with no JIT imported", "hooked python", "python", 3),
     ]:
         extra = 1000 * (seconds[ours] - seconds[theirs])

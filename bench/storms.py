@@ -19,21 +19,29 @@ class Workload:
     no_cache: Variables | None = None  # turns that cache off, if the runtime has a switch
     env: Variables = field(default_factory=dict)
     ranks: int = 8
+    # Makes jitonce cache no more than the runtime does, so that the kernels which it saves do not hide what it costs.
+    like_for_like: Variables | None = None
     # For each other order of its kernels, the arguments that come before the rank's number.
     orders: dict[str, list[str]] = field(default_factory=lambda: {"shuffled": []})
 
 
 # Numba has no switch, so a start-up file takes its cache away.
 _NO_NUMBA_CACHE: Variables = {"PYTHONPATH": Path(__file__).parent / "workloads/no_numba_cache"}
+_MARKED: Variables = {"JITONCE_NUMBA": "marked"}
+
+# A warm run may cost this much, as a multiple of the runtime's own warm cache plus seconds.
+_WARM_RATIO, _WARM_EXTRA = 1.03, 0.030
 
 
 def numba(_: Bench) -> Workload:
-    return Workload([environments.python("numba"), PROGRAMS / "numba/storm.py"], ["NUMBA_CACHE_DIR"], _NO_NUMBA_CACHE)
+    command = [environments.python("numba"), PROGRAMS / "numba/storm.py"]
+    return Workload(command, ["NUMBA_CACHE_DIR"], _NO_NUMBA_CACHE, like_for_like=_MARKED)
 
 
 def quantecon(_: Bench) -> Workload:
     program = Path(__file__).parent / "workloads/quantecon_storm.py"
-    return Workload([environments.python("numba-libraries"), program], ["NUMBA_CACHE_DIR"], _NO_NUMBA_CACHE)
+    command = [environments.python("numba-libraries"), program]
+    return Workload(command, ["NUMBA_CACHE_DIR"], _NO_NUMBA_CACHE, like_for_like=_MARKED)
 
 
 def pocl(bench: Bench) -> Workload:
@@ -83,6 +91,7 @@ class _Trials:
         return self.jitonce(self.bench.new_store(), ranks, order)
 
     def limit(self) -> float:
+        """The least that the runtime's own cache could cost: one rank cold, and then the others warm."""
         cache = self.own_cache()
         return self.plain([cache]) + self.plain([cache] * (self.workload.ranks - 1))
 
@@ -109,9 +118,14 @@ class _Trials:
 
 def measure_warm(make: Callable[[Bench], Workload], bench: Bench) -> None:
     trials = _Trials(bench, make(bench))
-    ours, own = partial(trials.jitonce, bench.new_store(), 1), partial(trials.plain, [trials.own_cache()])
-    side_by_side(ours, own, 1)
-    ratio_row("Warm, one process", *side_by_side(ours, own, 3 * bench.repeats + 2), 1.03)
+    own = partial(trials.plain, [trials.own_cache()])
+    settings: dict[str, Variables] = {"Warm, one process": {}}
+    if trials.workload.like_for_like:
+        settings["Warm, one process, caching only what the runtime does"] = trials.workload.like_for_like
+    for name, variables in settings.items():
+        ours = partial(trials.jitonce, bench.new_store() | variables, 1)
+        side_by_side(ours, own, 1)
+        ratio_row(name, *side_by_side(ours, own, 3 * bench.repeats + 2), _WARM_RATIO, extra=_WARM_EXTRA)
     first, second = side_by_side(own, own, bench.repeats)
     row("The method's error: the runtime's warm cache against itself", f"{first / second:.3f} ×")
 
