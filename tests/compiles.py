@@ -34,22 +34,33 @@ class Compiles:
 
 
 def wait_until_idle(process):
-    """Wait until a program and its children have slept for half a second, as they do when waiting for a peer."""
+    """Wait until a program waits for a peer: it has a connection, and ten looks in a row find all of it asleep.
+
+    Sleep alone would not do, since a program also sleeps while its agent starts.
+    """
 
     def stays_asleep():
         for _ in range(10):
             time.sleep(0.05)
-            if _is_busy(process.pid):
+            states, sockets = _look_at(process.pid)
+            if states & set("RD") or not sockets:
                 return False
         return True
 
-    wait_until(stays_asleep, timeout=300)
+    wait_until(lambda: process.popen.poll() is not None or stays_asleep(), timeout=300)
 
 
-def _is_busy(session):
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+def _look_at(session):
+    """The states of a session's processes, and how many sockets its processes have open."""
+    states, sockets = set(), 0
+    for directory in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            state, _, _, its_session, *_ = stat.read_text().rpartition(")")[2].split()
-            if int(its_session) == session and state in "RD":
-                return True
-    return False
+            if int(_status(directory)[3]) == session:
+                sockets += sum(descriptor.is_socket() for descriptor in (directory / "fd").iterdir())
+                states.add(_status(directory)[0])
+    return states, sockets
+
+
+def _status(directory):
+    """The fields of /proc's stat file that follow the name: state, parent, group, session and so on."""
+    return (directory / "stat").read_text().rpartition(")")[2].split()

@@ -1,10 +1,14 @@
 """qemu shows a program an older CPU. What that program execs runs natively, so each one needs wrapping."""
 
+import json
+import os
 import platform
+import socket
+from pathlib import Path
 
 import environments
 import pytest
-from harness import WORKLOADS
+from harness import FETCH, WORKLOADS, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the second CPU is an x86")
 
@@ -39,7 +43,44 @@ def _qemu():
     environments.debian("qemu")
 
 
-def test_numba_compiles_once_for_each_flavour(cluster, numba_python):
+def test_the_flavour_follows_the_instruction_sets(cluster):
+    def flavour(cpu):
+        doctor = cluster.run_plain("qemu-x86_64", "-cpu", cpu, cluster.binary, "doctor", "--json", status=None)
+        return json.loads(doctor.stdout)["flavour"]
+
+    flavours = [flavour(cpu) for cpu in ("Penryn", "Nehalem", "Westmere", "Haswell")]
+    assert [name.rpartition("-")[0] for name in flavours] == ["x86-64-v1", "x86-64-v2", "x86-64-v2", "x86-64-v3"]
+    assert len(set(flavours)) == 4
+    assert flavour("Nehalem,model-id=another name") == flavours[1]
+
+
+def test_the_agent_keys_each_entry_by_its_flavour(cluster):
+    """The stand-in's key says nothing about the CPU, so only the agent can keep the flavours apart."""
+    first = cluster.start(*FETCH, "--until=go", "k")
+    (agent,) = wait_until(lambda: (cluster.work / "built").exists() and cluster.agents())
+    command = Path(f"/proc/{agent}/cmdline").read_text().split("\0")[:-1]
+    (cluster.work / "go").touch()
+    first.wait()
+    wait_until(lambda: not cluster.agents())
+
+    # Start that node's agent again, on an emulated CPU. A connection keeps it from exiting before the job has come.
+    directory = os.open(Path(command[-1]).parent, os.O_RDONLY)
+    address = f"/proc/self/fd/{directory}/{Path(command[-1]).name}"  # the whole path is too long for a socket
+    Path(command[-1]).unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as connection:
+        listener.bind(address)
+        listener.listen()
+        connection.connect(address)
+        os.close(directory)
+        cluster.start_plain("sh", "-c", 'exec "$@" 3<&0 </dev/null', "-", *QEMU, *command, stdin=listener)
+        for _ in range(2):
+            assert cluster.run(*FETCH, "k").warnings == []
+    cluster.run(*FETCH, "k", node="b")
+    assert cluster.take_builds() == ["k", "k"]
+    assert len({entry["flavour"] for entry in json.loads(cluster.jitonce("ls", "--json").stdout)}) == 2
+
+
+def test_numba_compiles_once_for_each_cpu(cluster, numba_python):
     (cluster.work / "sum.py").write_text(SUM)
     env = {"OPENBLAS_CORETYPE": "Nehalem", "PYTHONPATH": WORKLOADS / "numba"}
 
@@ -50,7 +91,7 @@ def test_numba_compiles_once_for_each_flavour(cluster, numba_python):
     assert [compiles("a"), compiles("b", *QEMU), compiles("c", *QEMU), compiles("b")] == [1, 1, 0, 0]
 
 
-def test_cc_resolves_march_native_for_each_flavour(cluster):
+def test_cc_resolves_march_native_for_each_cpu(cluster):
     (cluster.work / "k.c").write_text(SOURCE)
     log = cluster.work / "compiles"
     # One compiler for both, as on a shared filesystem: only the CPU that runs it differs.

@@ -46,10 +46,6 @@ def check_three_hangs(cluster, programs, python, **options):
         wait_until(lambda process=process: not living(process.pid))
 
 
-def test_named_and_ended(cluster, programs):
-    check_three_hangs(cluster, programs, sys.executable)
-
-
 def test_named_and_ended_for_an_ordinary_user(ordinary, programs):
     environments.debian("system-python")
     cluster, options = ordinary
@@ -82,7 +78,7 @@ def test_pools_of_every_python(cluster, programs, version):
     assert "killed by SIGABRT" in process.wait(KILLED, timeout=60).stderr
 
 
-def test_healthy_programs_are_left_in_peace(cluster, programs):
+def test_hangs_are_ended_and_healthy_programs_beside_them_are_not(cluster, programs):
     environments.debian("mpi")
     forks = ("join-after-fork", "slow-handlers", "join-computer", "join-sleeper", "busy-mutex", "late-post")
     pools = ("blocked_task", "blocked_input", "blocked_callback", "blocked_thread_pool", "moved_on")
@@ -96,6 +92,8 @@ def test_healthy_programs_are_left_in_peace(cluster, programs):
     started = [cluster.start(*command, env=KILL, stdin=silent) for command in commands + readers]
     rank = [cluster.binary, "run", sys.executable, programs / "mpi_barrier.py"]
     ranks = cluster.start_plain("mpiexec.mpich", "-n", 2, *rank, env=KILL)
+    # The control: a watcher that saw nothing at all would pass the rest of this test.
+    check_three_hangs(cluster, programs, sys.executable)
     for process in [*started[: len(commands)], ranks]:
         assert process.wait().stderr == ""
     assert ranks.stdout == "2 ranks\n"

@@ -24,7 +24,6 @@ def test_the_fault_is_gone(cluster, program, name, roles):
         assert [process.warnings for process in cluster.together(commands)] == [[]] * len(commands)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("name", "roles"), FAULTS)
 def test_the_fault_is_there_without_jitonce(cluster, newest, own_cache, name, roles):
     for commands in steps(newest, name, roles):

@@ -13,25 +13,26 @@ import (
 )
 
 const (
-	// A dying process shows its status from before it frees its memory until its parent reaps it.
-	glanceInterval = time.Millisecond
-	glanceFor      = 10 * time.Second // a load that takes longer is looked at less often
-	slowInterval   = 20 * time.Millisecond
+	// /proc shows a dying process's status only until its parent reaps it. That takes at least as long as freeing its
+	// memory, which for a JIT runtime is a few milliseconds, so polling must be quicker than that.
+	quickInterval = time.Millisecond
+	quickFor      = 10 * time.Second // a load that takes longer is looked at less often
+	slowInterval  = 20 * time.Millisecond
 )
 
 // ExitWatcher learns how a process that is not our child ends.
 //
 // From Linux 6.15 a pidfd keeps the status. Older kernels show it only until the parent reaps the process,
-// which can be before we see its connection close, so there the witness keeps looking during a load.
+// which can be before we see its connection close, so there the watcher polls /proc during a load.
 type ExitWatcher struct {
 	id    proc.ID
 	pidfd int // negative where it would not keep the status
 
-	mutex    sync.Mutex
-	status   unix.WaitStatus
-	known    bool
-	since    time.Time // when the current load began; zero between loads
-	glancing bool
+	mutex   sync.Mutex
+	status  unix.WaitStatus
+	known   bool
+	since   time.Time // when the current load began; zero between loads
+	polling bool
 }
 
 // NewExitWatcher must be called while the process lives.
@@ -46,7 +47,7 @@ func NewExitWatcher(pid int) *ExitWatcher {
 	return w
 }
 
-// Close releases the witness.
+// Close releases the watcher.
 func (w *ExitWatcher) Close() {
 	w.Loading(false)
 	if w.pidfd >= 0 {
@@ -60,9 +61,9 @@ func (w *ExitWatcher) Loading(loading bool) {
 	defer w.mutex.Unlock()
 	if w.since = (time.Time{}); loading && w.pidfd < 0 {
 		w.since = time.Now()
-		if !w.glancing {
-			w.glancing = true
-			go w.keepGlancing()
+		if !w.polling {
+			w.polling = true
+			go w.keepPolling()
 		}
 	}
 }
@@ -73,7 +74,7 @@ func (w *ExitWatcher) Crash() (string, bool) {
 	if w.id.PID == 0 { // it is in another pid namespace
 		return "", false
 	}
-	alive := w.glance()
+	alive := w.poll()
 	w.mutex.Lock()
 	status, known := w.status, w.known
 	w.mutex.Unlock()
@@ -87,7 +88,7 @@ func (w *ExitWatcher) Crash() (string, bool) {
 		return describeCrash(status)
 	case alive:
 		return "", false
-	default: // a wrong guess costs one compile this way round, and every later job the other way
+	default: // The status was missed. Taking a kill for a crash costs one compile; the reverse would crash every later job.
 		return "died", true
 	}
 }
@@ -104,25 +105,25 @@ func describeCrash(status unix.WaitStatus) (string, bool) {
 	return "", false
 }
 
-func (w *ExitWatcher) keepGlancing() {
-	for interval := glanceInterval; ; {
+func (w *ExitWatcher) keepPolling() {
+	for interval := quickInterval; ; {
 		time.Sleep(interval)
 		w.mutex.Lock()
 		if w.since.IsZero() || w.known {
-			w.glancing = false
+			w.polling = false
 			w.mutex.Unlock()
 			return
 		}
-		if interval = glanceInterval; time.Since(w.since) > glanceFor {
+		if interval = quickInterval; time.Since(w.since) > quickFor {
 			interval = slowInterval
 		}
 		w.mutex.Unlock()
-		w.glance()
+		w.poll()
 	}
 }
 
-// glance notes the status of a process that is dying, and reports whether it is alive.
-func (w *ExitWatcher) glance() bool {
+// poll notes the status of a process that is dying, and reports whether it is alive.
+func (w *ExitWatcher) poll() bool {
 	stat, err := w.id.Stat()
 	if err == nil && stat.Exiting() {
 		w.mutex.Lock()

@@ -3,14 +3,15 @@ package crash
 import (
 	"os/exec"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/node/proc"
 )
 
-// witnessed starts a process that waits, with a witness that has no pidfd if the kernel is to look old.
-func witnessed(t *testing.T, oldKernel bool) (*exec.Cmd, *ExitWatcher) {
+// watched starts a process that waits, with a watcher that has no pidfd if the kernel is to look old.
+func watched(t *testing.T, oldKernel bool) (*exec.Cmd, *ExitWatcher) {
 	t.Helper()
 	command := exec.Command("sleep", "600")
 	command.Dir = t.TempDir() // for core files
@@ -18,30 +19,43 @@ func witnessed(t *testing.T, oldKernel bool) (*exec.Cmd, *ExitWatcher) {
 		t.Fatal(err)
 	}
 	stat, _ := proc.Find(command.Process.Pid)
-	witness := &ExitWatcher{id: stat.ID, pidfd: -1}
+	watcher := &ExitWatcher{id: stat.ID, pidfd: -1}
 	if !oldKernel {
-		witness = NewExitWatcher(stat.PID)
+		watcher = NewExitWatcher(stat.PID)
 	}
-	t.Cleanup(func() { _ = command.Process.Kill(); _ = command.Wait(); witness.Close() })
-	return command, witness
+	t.Cleanup(func() { _ = command.Process.Kill(); _ = command.Wait(); watcher.Close() })
+	return command, watcher
 }
 
-func TestWitnessTellsACrashFromAKill(t *testing.T) {
+// awaitStatus waits until the watcher's own polling has seen the status of a process that nobody has reaped yet.
+func awaitStatus(t *testing.T, watcher *ExitWatcher) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		watcher.mutex.Lock()
+		known := watcher.known
+		watcher.mutex.Unlock()
+		if known {
+			return
+		}
+	}
+	t.Fatal("the watcher does not poll during a load")
+}
+
+func TestWatcherTellsACrashFromAKill(t *testing.T) {
 	signals := map[unix.Signal]bool{unix.SIGSEGV: true, unix.SIGABRT: true, unix.SIGKILL: false, unix.SIGTERM: false}
 	for _, oldKernel := range []bool{true, !pidfdKeepsStatus()} {
 		for signal, want := range signals {
-			command, witness := witnessed(t, oldKernel)
-			witness.Loading(true)
-			if _, crashed := witness.Crash(); crashed {
+			command, watcher := watched(t, oldKernel)
+			watcher.Loading(true)
+			if _, crashed := watcher.Crash(); crashed {
 				t.Error("a live process has crashed")
 			}
 			_ = command.Process.Signal(signal)
 			if oldKernel {
-				_ = unix.Waitid(unix.P_PID, command.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil)
-				witness.glance()
+				awaitStatus(t, watcher)
 			}
 			_ = command.Wait()
-			if how, crashed := witness.Crash(); crashed != want || (want && how != "died of "+unix.SignalName(signal)) {
+			if how, crashed := watcher.Crash(); crashed != want || (want && how != "died of "+unix.SignalName(signal)) {
 				t.Errorf("%v, old kernel %v: got %q", signal, oldKernel, how)
 			}
 		}
@@ -49,10 +63,10 @@ func TestWitnessTellsACrashFromAKill(t *testing.T) {
 }
 
 func TestAnUnseenEndCountsAsACrash(t *testing.T) {
-	command, witness := witnessed(t, true)
+	command, watcher := watched(t, true)
 	_ = command.Process.Signal(unix.SIGABRT)
 	_ = command.Wait()
-	if _, crashed := witness.Crash(); !crashed {
+	if _, crashed := watcher.Crash(); !crashed {
 		t.Error("the entry would crash the next job too")
 	}
 }
