@@ -40,6 +40,8 @@ class PrefixHook(BuildHookInterface):
         build_data["shared_scripts"] = {str(prefix / "bin/jitonce"): "jitonce"}
         build_data["shared_data"] = {str(prefix / name): name for name in ("lib", "share")}
         build_data["force_include"]["python/jitonce.pth"] = "jitonce-hooks.pth"
+        # From Python 3.15, a .start file takes the place of the import line in the .pth file of the same name.
+        build_data["force_include"]["python/jitonce.start"] = "jitonce-hooks.start"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._staging.cleanup()

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib.util import module_from_spec, spec_from_file_location
 
 _PACKAGE = "_jitonce"
 
@@ -17,6 +16,10 @@ def start() -> None:
 
 
 def start_with_interpreter() -> None:
+    """Python calls this through the wheel's .pth or .start file. With the hooks on sys.path, sitecustomize does it."""
+    directory = os.environ.get("JITONCE_INTERNAL_HOOKS")
+    if not directory or directory in sys.path:
+        return
     try:
         start()
     except Exception as error:
@@ -26,6 +29,8 @@ def start_with_interpreter() -> None:
 
 
 def _load(path: str) -> None:
+    from importlib.util import module_from_spec, spec_from_file_location  # slow, and most interpreters never get here
+
     spec = spec_from_file_location(_PACKAGE, path)
     if spec is None or spec.loader is None:
         raise ImportError(path)
