@@ -6,6 +6,7 @@ Run this file with names, such as `numba opencl.apt`, to install them ahead of t
 
 Debian's packages change the machine, so they are installed only if they are named here or TEST_APT is set.
 With TEST_NEWEST set, the lists' versions are ignored, and each package comes in its newest release.
+envs/NAME-newest.txt, if there is one, then replaces the lists.
 """
 
 import contextlib
@@ -36,7 +37,7 @@ class InstallFailed(Exception):
 
 def prefix(name):
     """The directory of an environment. With both lists, PyPI's packages are installed on top of conda-forge's."""
-    conda, pypi = SPECS / f"{name}.conda", SPECS / f"{name}.txt"
+    conda, pypi = _specs(name)
     lists = "".join(spec.read_text() for spec in (conda, pypi) if spec.exists())
     assert lists, f"no environment is called {name}"
     version = _python_version(lists)
@@ -62,8 +63,7 @@ def python(name):
 
 def versions(name):
     """The packages that an environment's lists name, each as "name version"."""
-    listed = _packages(SPECS / f"{name}.conda") + _packages(SPECS / f"{name}.txt")
-    names = {_normalise(re.split("[=<>]", requirement)[0]) for requirement in listed}
+    names = {_normalise(re.split("[=<>]", line)[0]) for spec in _specs(name) for line in _packages(spec)}
     return sorted({" ".join(item.split("=")[:2]) for item in _installed(ROOT / name) if item.split("=")[0] in names})
 
 
@@ -83,6 +83,12 @@ def debian(name, *, may_install=False):
         apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
         _run(*apt, "update")
         _run(*apt, "install", "--no-install-recommends", *missing)
+
+
+def _specs(name):
+    if NEWEST and (SPECS / f"{name}-newest.txt").exists():
+        name += "-newest"
+    return SPECS / f"{name}.conda", SPECS / f"{name}.txt"
 
 
 def _satisfies(target, python_version, *specs):
