@@ -64,7 +64,7 @@ func (t *trial) With(entries []bisect.Served) (bool, error) {
 	return t.run(fmt.Sprintf("%d of the stored entries", len(keys)), keys)
 }
 
-// list has a new name for each run, since NFS can show a file's old contents.
+// list is the file of keys that a run may load. Each run has a new one, since NFS can show a file's old contents.
 func (t *trial) list() string { return filepath.Join(t.dir, strconv.Itoa(t.runs)) }
 
 func (t *trial) run(with string, keys []string) (failed bool, err error) {

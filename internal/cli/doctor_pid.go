@@ -14,8 +14,8 @@ import (
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-// Whoever asks has already waited, so this only has to rule out a passing moment.
-const longestLook = 2 * time.Second
+// A user who runs doctor has already seen the process stall, so a short pause between the two looks is enough.
+const longestPause = 2 * time.Second
 
 type processCheckup struct {
 	Processes  int           `json:"processes"`
@@ -33,14 +33,14 @@ func checkProcess(command *cobra.Command, pid int) (checkup, error) {
 		return nil, badUsage(fmt.Errorf("cannot examine pid %d: %w; run this on the node where it runs", pid, err))
 	}
 	tree := root.Tree()
-	anyPool := func(proc.ID) bool { return true } // no hook tells us of deaths
+	anyPool := func(proc.ID) bool { return true } // only the agent hears of workers' deaths, so suspect every pool
 	hangs, unreadable := hang.Look(tree, anyPool)
 	found := &processCheckup{Processes: len(tree), Hangs: []hang.Report{}, Unreadable: []int{}}
 	for _, stat := range unreadable {
 		found.Unreadable = append(found.Unreadable, stat.PID)
 	}
 	if len(hangs) > 0 {
-		time.Sleep(min(values.Settings().HangAfter, longestLook))
+		time.Sleep(min(values.Settings().HangAfter, longestPause))
 		later, _ := hang.Look(root.Tree(), anyPool)
 		for _, again := range later {
 			if slices.ContainsFunc(hangs, again.SameAs) {

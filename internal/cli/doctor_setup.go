@@ -26,11 +26,11 @@ func (c setupCheckup) healthy() bool {
 
 func (c setupCheckup) write(out io.Writer) {
 	fact := func(name, text string) { fmt.Fprintf(out, "%-11s %s\n", name, ui.Text(text)) }
-	fact("store", describePlace(c.Store))
-	for _, place := range c.ReadStores {
-		fact("read store", describePlace(place))
+	fact("store", describeDirectory(c.Store))
+	for _, dir := range c.ReadStores {
+		fact("read store", describeDirectory(dir))
 	}
-	fact("scratch", describePlace(c.Scratch))
+	fact("scratch", describeDirectory(c.Scratch))
 	fact("flavour", c.Flavour)
 	launcher := cmp.Or(c.Labels.Launcher, "none")
 	for _, label := range [][2]string{{"job", c.Labels.Job}, {"rank", c.Labels.Rank}} {
@@ -63,18 +63,18 @@ func (c setupCheckup) write(out io.Writer) {
 	}
 }
 
-func describePlace(place setup.Place) string {
-	if place.Path == "" {
+func describeDirectory(dir setup.Directory) string {
+	if dir.Path == "" {
 		return "none"
 	}
-	facts := []string{place.Filesystem, ui.Size(place.FreeBytes) + " free"}
-	if place.Exists {
-		facts = append(facts, "mode "+place.Mode)
+	facts := []string{dir.Filesystem, ui.Size(dir.FreeBytes) + " free"}
+	if dir.Exists {
+		facts = append(facts, "mode "+dir.Mode)
 	} else {
 		facts = append(facts, "not made yet")
 	}
-	if !place.Writable {
+	if !dir.Writable {
 		facts = append(facts, "read-only")
 	}
-	return fmt.Sprintf("%s (%s)", place.Path, strings.Join(facts, ", "))
+	return fmt.Sprintf("%s (%s)", dir.Path, strings.Join(facts, ", "))
 }

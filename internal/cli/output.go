@@ -5,26 +5,29 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // standardStream names stdin or stdout in place of a file.
 const standardStream = "-"
 
-// writeOutput makes a file whole or not at all. It replaces only an empty one, or one whose start isOurs recognises.
+// writeOutput writes a file whole or not at all. So that a slip cannot destroy the user's data, it replaces only a file
+// that is empty, or that isOurs recognises as an earlier output of this command.
 func writeOutput(path string, isOurs func(io.Reader) bool, write func(io.Writer) error) error {
 	if path == standardStream {
 		return write(os.Stdout)
 	}
 	err := writeFile(path, isOurs, write)
-	var medium *fs.PathError
-	if errors.As(err, &medium) && strings.HasPrefix(medium.Path, path) { // without the temporary file's name
-		return fmt.Errorf("cannot write %s: %w; choose another place", path, medium.Err)
+	// An error about the temporary file, which is called .NAME and some digits, should name the user's file instead.
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) && (pathErr.Path == path || strings.HasPrefix(filepath.Base(pathErr.Path), "."+filepath.Base(path))) {
+		return fmt.Errorf("cannot write %s: %w; choose another place", path, pathErr.Err)
 	}
 	return err
 }
@@ -36,7 +39,8 @@ func writeFile(path string, isOurs func(io.Reader) bool, write func(io.Writer) e
 		if err != nil {
 			return err
 		}
-		return fill(file, write)
+		defer file.Close()
+		return write(file)
 	}
 	if err == nil {
 		if info.Size() > 0 && !startsAsOurs(path, isOurs) {
@@ -46,25 +50,16 @@ func writeFile(path string, isOurs func(io.Reader) bool, write func(io.Writer) e
 			return err
 		}
 	}
-	temporary := fmt.Sprintf("%s.%08x.tmp", path, rand.Uint32())
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temporary)
-	defer removeOnSignal(temporary)()
-	if err := fill(file, write); err != nil {
+	defer func() { _ = file.Cleanup() }()
+	defer removeOnSignal(file.Name())()
+	if err := write(file); err != nil {
 		return err
 	}
-	return os.Rename(temporary, path)
-}
-
-func fill(file *os.File, write func(io.Writer) error) error {
-	err := write(file)
-	if closeErr := file.Close(); err == nil {
-		return closeErr
-	}
-	return err
+	return file.CloseAtomicallyReplace()
 }
 
 func startsAsOurs(path string, isOurs func(io.Reader) bool) bool {

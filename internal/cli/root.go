@@ -1,4 +1,5 @@
-// Package cli has a file for each command: flags in, text or JSON out.
+// Package cli reads the command line, wires the other packages together, and prints text or JSON. Each command has a
+// file, and Root lists them all.
 package cli
 
 import (
@@ -63,7 +64,7 @@ func Main(arguments []string) int {
 	}
 	root := Root()
 	root.SetArgs(arguments)
-	started := false
+	started := false // an error before a command starts is cobra's, about bad usage
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	command, err := root.ExecuteC()
 	var ending exit

@@ -82,7 +82,7 @@ func (v Values) ReadEnvironment() error {
 // Set checks text and makes it the option's value; empty text restores the default.
 // Relative paths start at base, or at the working directory.
 func (v Values) Set(option Option, text, source, base string) error {
-	// A job script with Windows line ends leaves one in every value.
+	// A job script with Windows line ends leaves a carriage return at the end of every value.
 	if text = strings.TrimRight(text, "\r\n"); text == "" {
 		v[option.Name] = Defaults()[option.Name]
 		return nil

@@ -74,7 +74,8 @@ func (f File) read() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file chooses the store, and so the code that runs. A site's administrator need not be root.
+	// A file chooses the store, and so the code that runs. A project's file may be found in a directory such as /tmp,
+	// so it must be the user's or root's. A site's file may have any owner, since its administrator need not be root.
 	link, err := os.Lstat(f.Path)
 	if err != nil {
 		return nil, err
@@ -110,24 +111,24 @@ func (v Values) readTOML(data []byte, path string) (warnings []string, err error
 			continue
 		}
 		if err != nil {
-			warnings = append(warnings, fmt.Sprintf("%s: ignoring the %v", placeOf(key, data, path), err))
+			warnings = append(warnings, fmt.Sprintf("%s: ignoring the %v", fileAndLine(key, data, path), err))
 			continue
 		}
 		if other, twice := seen[option.Name]; twice {
-			return warnings, fmt.Errorf("%s: %s and %s are the same setting; keep one", placeOf(key, data, path), other, key)
+			return warnings, fmt.Errorf("%s: %s and %s are the same setting; keep one", fileAndLine(key, data, path), other, key)
 		}
 		seen[option.Name] = key
 		text, err := option.fromTOML(table[key])
 		var unset unsetVariable
-		if errors.As(err, &unset) { // a site's file must not fail the jobs of users who lack one
-			warnings = append(warnings, fmt.Sprintf("%s: ignoring %s, since %v", placeOf(key, data, path), key, err))
+		if errors.As(err, &unset) { // a site's file must not fail the jobs of users who lack that variable
+			warnings = append(warnings, fmt.Sprintf("%s: ignoring %s, since %v", fileAndLine(key, data, path), key, err))
 			continue
 		}
 		if err != nil {
-			return warnings, fmt.Errorf("%s: %s: %w", placeOf(key, data, path), key, err)
+			return warnings, fmt.Errorf("%s: %s: %w", fileAndLine(key, data, path), key, err)
 		}
 		if err := v.Set(option, text, path, filepath.Dir(path)); err != nil {
-			return warnings, fmt.Errorf("%s%s", placeOf(key, data, path), strings.TrimPrefix(err.Error(), path))
+			return warnings, fmt.Errorf("%s%s", fileAndLine(key, data, path), strings.TrimPrefix(err.Error(), path))
 		}
 	}
 	return warnings, nil
@@ -146,8 +147,8 @@ func syntaxError(err error, data []byte, path string) error {
 	return fmt.Errorf("%s: %s; %s", path, strings.TrimPrefix(err.Error(), "toml: "), hint)
 }
 
-// placeOf adds to a file's path the line that sets a key.
-func placeOf(key string, data []byte, path string) string {
+// fileAndLine adds to a file's path the line that sets a key.
+func fileAndLine(key string, data []byte, path string) string {
 	for i, line := range strings.Split(string(data), "\n") {
 		if name, _, found := strings.Cut(line, "="); found && strings.Trim(name, " \t\"'") == key {
 			return fmt.Sprintf("%s:%d", path, i+1)

@@ -25,7 +25,7 @@ type Option struct {
 	clean  cleaner
 }
 
-// A cleaner checks one value, or one item of a list, and returns its one spelling. Paths are relative to base.
+// A cleaner checks one value, or one item of a list, and returns its canonical spelling. Paths are relative to base.
 type cleaner func(text, base string) (string, error)
 
 // Variable is the option's name in the environment.
@@ -87,7 +87,7 @@ func (o Option) canonical(text, base string) (string, error) {
 }
 
 func (o Option) errSeparator(item string) error {
-	return fmt.Errorf("%q cannot be in the list, since %q parts its items; use a name without one", item, o.Separator)
+	return fmt.Errorf("%q cannot be in the list, since %q separates its items; use a name without one", item, o.Separator)
 }
 
 func cleanText(text, _ string) (string, error) {

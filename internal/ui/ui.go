@@ -12,7 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // Say writes one line to stderr, in one piece so that ranks do not interleave.
@@ -45,11 +45,7 @@ func JSON(w io.Writer, value any) error {
 // IsTerminal reports whether a person is likely to be reading w.
 func IsTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
-	if !isFile {
-		return false
-	}
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // A Style is a terminal's code for how text looks.

@@ -15,8 +15,8 @@ const (
 )
 
 const (
-	attempts   = 3  // runs in which the command may show its failure
-	usualRuns  = 12 // runs that a short search has left go to repeating its result
+	attempts   = 3  // a command that passes this many runs is taken not to fail
+	usualRuns  = 12 // a search that needs fewer spends the rest on confirming its result
 	maxRepeats = 5
 )
 
@@ -73,7 +73,7 @@ func (b *bisection[E]) search() Outcome {
 				cleared = middle
 			}
 		}
-		// Twice running at least, since a flaky command can lead the search anywhere.
+		// A flaky command can lead the search to any entry, so the failure must repeat at least twice in a row.
 		for range min(max(2, usualRuns-1-b.runs), maxRepeats) {
 			if !b.fails(suspects[:failing]) {
 				return Intermittent

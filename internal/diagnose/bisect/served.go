@@ -15,8 +15,8 @@ const servedInfix = ".served."
 // Served is an entry that an agent gave to a program under bisection.
 type Served struct{ Entry, Runtime, Name, Store string }
 
-// RecordServed notes an entry beside a run's list of allowed keys. The journal would not do: it is written
-// later, and knows nothing of a load that never ends. Each node has its own file, as NFS requires.
+// RecordServed notes an entry beside a run's list of allowed keys. The journal cannot serve, since it records a
+// hit only after the load, which may crash. Each node has its own file, because appends from two NFS clients collide.
 func RecordServed(list string, served Served) {
 	file, err := os.OpenFile(list+servedInfix+host.PIDSpace(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {

@@ -12,9 +12,9 @@ import (
 // staleAfter is longer than a compile, and than any skew between a cluster's clocks.
 const staleAfter = time.Hour
 
-// lock reports a lock whose mere existence makes every later run wait. These files do not name their holders,
+// checkLock reports a lock whose mere existence makes every later run wait. These files do not name their holders,
 // so it goes by age. Files that are only ever locked with flock are harmless, and are left alone.
-func (s *scan) lock(dir, name string, siblings []string) {
+func (s *scan) checkLock(dir, name string, siblings []string) {
 	runtime := lockOwner(dir, name, siblings)
 	if runtime == "" {
 		return

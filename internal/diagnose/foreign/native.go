@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// native checks a file that lies where PoCL, PyCUDA, Bohrium or pytools keeps one.
-func (s *scan) native(path string) {
+// checkNative checks a file that lies where PoCL, PyCUDA, Bohrium or pytools keeps one.
+func (s *scan) checkNative(path string) {
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	kernelDir := filepath.Dir(dir)
 	switch {
@@ -50,7 +50,7 @@ func inUse(database string) bool {
 	return false
 }
 
-// verifyELF relies on linkers writing the section table last.
+// verifyELF checks that the file reaches the end of its section table, which linkers write last.
 func verifyELF(data []byte) error {
 	var header elf.Header64
 	if _, err := binary.Decode(data, binary.LittleEndian, &header); err != nil {

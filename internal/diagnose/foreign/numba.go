@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -24,8 +26,8 @@ type numbaFunction struct {
 	symbols map[string][]string // what each sound data file defines, by its path
 }
 
-// numba checks the indexes (.nbi) and data files (.nbc) of one directory.
-func (s *scan) numba(dir string, names []string) {
+// checkNumba checks the indexes (.nbi) and data files (.nbc) of one directory.
+func (s *scan) checkNumba(dir string, names []string) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isNumbaFile(name) })
 	functions := map[string]numbaFunction{}
 	listed := map[string]bool{}
@@ -148,8 +150,8 @@ func dropEntry(index, path string) func() error {
 	}
 }
 
-// dropFromIndex removes one signature and keeps the others. Later keys refer to parts of earlier ones, so the
-// key is still built; the pickle then discards it and its file name instead of adding them to the table.
+// dropFromIndex removes one signature and keeps the others. Its instructions cannot just be cut out, since later keys
+// refer to parts of earlier ones. So the pickle still builds the key and its file name, and then pops both.
 func dropFromIndex(index, name string) error {
 	data, err := readRegular(index)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -190,17 +192,15 @@ func replace(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".jitonce-*")
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if owner, ok := info.Sys().(*syscall.Stat_t); ok {
-		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may, and only root needs to
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(info.Mode()), file.Sync(), file.Close()); err != nil {
+	defer func() { _ = file.Cleanup() }()
+	owner := info.Sys().(*syscall.Stat_t)
+	_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may, and only root needs to
+	if _, err := file.Write(data); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return file.CloseAtomicallyReplace()
 }

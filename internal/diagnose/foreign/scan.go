@@ -58,7 +58,7 @@ type Result struct {
 func Scan(dirs ...string) Result {
 	s := scan{unread: map[string]bool{}, visited: map[string]bool{}}
 	for _, dir := range dirs {
-		// A cache is known by the names above its files, which "." or a link would hide.
+		// A cache is recognised by the names of its directories, which "." or a link would hide.
 		resolved, err := filepath.Abs(dir)
 		if err == nil {
 			resolved, err = filepath.EvalSymlinks(resolved)
@@ -95,10 +95,10 @@ func (s *scan) walk(dir string) {
 			files = append(files, entry.Name())
 		}
 	}
-	s.numba(dir, files)
+	s.checkNumba(dir, files)
 	for _, name := range files {
-		s.native(filepath.Join(dir, name))
-		s.lock(dir, name, files)
+		s.checkNative(filepath.Join(dir, name))
+		s.checkLock(dir, name, files)
 	}
 }
 

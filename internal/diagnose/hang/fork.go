@@ -14,19 +14,19 @@ const (
 )
 
 // stuckInFork recognises a thread that waits, inside one of fork's prepare handlers, for threads that are stuck too.
-func stuckInFork(s *subject) (Hang, bool) {
-	for _, thread := range s.threads {
+func stuckInFork(p *process) (Hang, bool) {
+	for _, thread := range p.threads {
 		if !thread.WaitsForever() {
 			continue
 		}
-		blockers, stuck := s.blockers(thread)
-		if !stuck || !s.open() {
+		blockers, stuck := p.blockers(thread)
+		if !stuck || !p.open() {
 			continue
 		}
-		if calls, inside := s.callsUnderFork(thread); inside {
-			mark, still := s.standstill(blockers)
-			hang, asleep := s.hang(ForkHandlers, thread, s.handlerLibraries(calls))
-			hang.mark += mark
+		if calls, inside := p.callsUnderFork(thread); inside {
+			fingerprint, still := p.progressOf(blockers)
+			hang, asleep := p.hang(ForkHandlers, thread, p.handlerLibraries(calls))
+			hang.fingerprint += fingerprint
 			return hang, still && asleep
 		}
 	}
@@ -37,10 +37,10 @@ func stuckInFork(s *subject) (Hang, bool) {
 //
 // A stack holds leftovers of earlier calls, so just any address inside fork proves nothing. But fork's
 // first call is the one that runs the handlers, and its later calls overwrite that return address.
-func (s *subject) callsUnderFork(thread proc.Thread) ([]uint64, bool) {
-	fork := s.memory.Symbol("fork", isLibc)
-	inHandlers := firstReturn(runtime.GOARCH, s.memory.Read(fork, forkPrologue), fork, s.memory.At(fork))
-	calls := s.memory.CodeOnStack(thread, handlerDepth)
+func (p *process) callsUnderFork(thread proc.Thread) ([]uint64, bool) {
+	fork := p.memory.Symbol("fork", isLibc)
+	inHandlers := firstReturn(runtime.GOARCH, p.memory.Read(fork, forkPrologue), fork, p.memory.At(fork))
+	calls := p.memory.CodeOnStack(thread, handlerDepth)
 	depth := slices.Index(calls, inHandlers)
 	return calls[:max(0, depth)], fork != 0 && depth >= 0
 }
@@ -67,9 +67,9 @@ func firstReturn(arch string, code []byte, start uint64, library proc.Mapping) u
 	return 0
 }
 
-// handlerLibraries names the waiting handler's owner, the outermost code under fork, and then the
-// threading runtimes that are loaded: one of them usually holds the lock.
-func (s *subject) handlerLibraries(calls []uint64) []string {
+// handlerLibraries first names the library whose handler waits, which is the first that fork called. It then names
+// the threading runtimes that are loaded, since one of them usually holds the lock.
+func (p *process) handlerLibraries(calls []uint64) []string {
 	var names []string
 	add := func(name string) {
 		if !slices.Contains(names, name) {
@@ -77,13 +77,13 @@ func (s *subject) handlerLibraries(calls []uint64) []string {
 		}
 	}
 	for _, address := range slices.Backward(calls) {
-		mapping := s.memory.At(address)
+		mapping := p.memory.At(address)
 		if name := mapping.Library(); mapping.Path != "" && !isLibc(name) && !hasPrefix(name, "ld-", "[") {
 			add(name)
 			break
 		}
 	}
-	for _, mapping := range s.memory.Mappings {
+	for _, mapping := range p.memory.Mappings {
 		if name := mapping.Library(); hasPrefix(name, "tbbpool.", "libtbb.", "libtbb-", "libmkl_rt", "libiomp", "libomp", "libgomp") {
 			add(name)
 		}

@@ -29,104 +29,104 @@ const (
 
 // Hang is a process that looked deadlocked. It is one only if it still looks the same later.
 type Hang struct {
-	Kind      Kind
-	Process   proc.Stat
-	Libraries []string
-	Stack     []pystack.Frame // innermost first
-	Deaths    []Death         // of a pool's workers, where a hook saw them
-	mark      string          // changes with any progress of the threads involved
+	Kind        Kind
+	Process     proc.Stat
+	Libraries   []string
+	Stack       []pystack.Frame // innermost first
+	Deaths      []Death         // of a pool's workers, where a hook saw them
+	fingerprint string          // changes with any progress of the threads involved
 }
 
 // SameAs reports whether nothing has moved between two sightings.
 func (h Hang) SameAs(other Hang) bool {
-	return h.Kind == other.Kind && h.Process.ID == other.Process.ID && h.mark == other.mark
+	return h.Kind == other.Kind && h.Process.ID == other.Process.ID && h.fingerprint == other.fingerprint
 }
 
 // Look examines processes once, and also returns those that it has no right to read.
-// For most healthy processes that is one small read a thread. A pool is suspected only where lostWorker allows.
+// A healthy process usually costs one small read for each thread. The pool rule applies only if lostWorker is true.
 func Look(processes []proc.Stat, lostWorker func(proc.ID) bool) (hangs []Hang, unreadable []proc.Stat) {
 	for _, stat := range processes {
-		s, err := examine(stat)
+		p, err := examine(stat)
 		if errors.Is(err, fs.ErrPermission) {
 			unreadable = append(unreadable, stat)
 		}
 		if err != nil {
 			continue
 		}
-		rules := []func(*subject) (Hang, bool){stuckInFork, orphanedTeam}
+		rules := []func(*process) (Hang, bool){stuckInFork, orphanedTeam}
 		if lostWorker(stat.ID) {
 			rules = append(rules, abandonedPool)
 		}
 		for _, rule := range rules {
-			if hang, ok := rule(s); ok {
+			if hang, ok := rule(p); ok {
 				hangs = append(hangs, hang)
 				break
 			}
 		}
-		s.close()
+		p.close()
 	}
 	return hangs, unreadable
 }
 
-// subject is a process under examination.
-type subject struct {
+// process is a process under examination. Its memory is opened only if a rule needs it.
+type process struct {
 	proc.Stat
 	threads []proc.Thread
 	memory  *proc.Memory // nil until open succeeds
 }
 
-func examine(stat proc.Stat) (*subject, error) {
+func examine(stat proc.Stat) (*process, error) {
 	threads, err := stat.ID.Threads()
-	return &subject{Stat: stat, threads: threads}, err
+	return &process{Stat: stat, threads: threads}, err
 }
 
-func (s *subject) open() bool {
-	if s.memory == nil {
-		s.memory, _ = s.Memory()
+func (p *process) open() bool {
+	if p.memory == nil {
+		p.memory, _ = p.Memory()
 	}
-	return s.memory != nil
+	return p.memory != nil
 }
 
-func (s *subject) close() {
-	if s.memory != nil {
-		s.memory.Close()
+func (p *process) close() {
+	if p.memory != nil {
+		p.memory.Close()
 	}
 }
 
 // pythonStacks returns the Python stacks by thread id.
-func (s *subject) pythonStacks() map[int][]pystack.Frame {
+func (p *process) pythonStacks() map[int][]pystack.Frame {
 	stacks := map[int][]pystack.Frame{}
-	if !s.open() {
+	if !p.open() {
 		return stacks
 	}
-	for _, stack := range pystack.Read(s.memory) {
-		stacks[s.threadOf(stack.Pthread)] = stack.Frames
+	for _, stack := range pystack.Read(p.memory) {
+		stacks[p.threadOf(stack.Pthread)] = stack.Frames
 	}
 	return stacks
 }
 
 // threadOf reads the thread id from glibc's record of a thread, where it has stood since 2.17.
-func (s *subject) threadOf(record uint64) int {
+func (p *process) threadOf(record uint64) int {
 	offset := uint64(0xd0)
 	if runtime.GOARCH == "amd64" {
 		offset = 0x2d0
 	}
-	return int(uint32(s.memory.Word(record + offset)))
+	return int(uint32(p.memory.Word(record + offset)))
 }
 
 // hang describes the deadlock of one thread. It returns false if that thread is not asleep.
-func (s *subject) hang(kind Kind, thread proc.Thread, libraries []string) (Hang, bool) {
-	mark, asleep := thread.Mark()
-	return Hang{Kind: kind, Process: s.Stat, Libraries: libraries, Stack: s.pythonStacks()[thread.TID], mark: mark}, asleep
+func (p *process) hang(kind Kind, thread proc.Thread, libraries []string) (Hang, bool) {
+	fingerprint, asleep := thread.Mark()
+	return Hang{Kind: kind, Process: p.Stat, Libraries: libraries, Stack: p.pythonStacks()[thread.TID], fingerprint: fingerprint}, asleep
 }
 
-// frozen returns a mark that changes whenever one of the threads wakes.
-func frozen(threads ...proc.Thread) string {
-	var mark strings.Builder
+// wakeupCounts returns a fingerprint that changes whenever one of the threads wakes.
+func wakeupCounts(threads ...proc.Thread) string {
+	var fingerprint strings.Builder
 	for _, thread := range threads {
-		fmt.Fprintln(&mark, thread.TID, thread.Wakeups())
+		fmt.Fprintln(&fingerprint, thread.TID, thread.Wakeups())
 	}
-	return mark.String()
+	return fingerprint.String()
 }
 
 func hasPrefix(name string, prefixes ...string) bool {

@@ -12,36 +12,36 @@ const (
 )
 
 // orphanedTeam recognises a forked child that waits in GNU OpenMP for threads that only its parent has.
-func orphanedTeam(s *subject) (Hang, bool) {
-	main := s.threads[0]
-	if !s.Forked() || !s.waitsForTeam(main) {
+func orphanedTeam(p *process) (Hang, bool) {
+	main := p.threads[0]
+	if !p.Forked() || !p.waitsForTeam(main) {
 		return Hang{}, false
 	}
 	// The child may have started a team of its own, whose slowest member the others wait for.
 	var team []proc.Thread
-	for _, thread := range s.threads[1:] {
-		if s.waitsForTeam(thread) {
+	for _, thread := range p.threads[1:] {
+		if p.waitsForTeam(thread) {
 			team = append(team, thread)
-		} else if s.mayBeInTeam(thread) {
+		} else if p.mayBeInTeam(thread) {
 			return Hang{}, false
 		}
 	}
-	hang, ok := s.hang(OpenMPChild, main, []string{s.memory.At(main.PC).Library()})
-	hang.mark += frozen(team...)
+	hang, ok := p.hang(OpenMPChild, main, []string{p.memory.At(main.PC).Library()})
+	hang.fingerprint += wakeupCounts(team...)
 	return hang, ok
 }
 
-func (s *subject) waitsForTeam(thread proc.Thread) bool {
-	return thread.WaitsForever() && uint32(thread.Args[2]) != gompLock && s.open() && s.inGomp(thread.PC)
+func (p *process) waitsForTeam(thread proc.Thread) bool {
+	return thread.WaitsForever() && uint32(thread.Args[2]) != gompLock && p.open() && p.inGomp(thread.PC)
 }
 
 // mayBeInTeam is false only for a thread whose whole stack is free of OpenMP.
-func (s *subject) mayBeInTeam(thread proc.Thread) bool {
+func (p *process) mayBeInTeam(thread proc.Thread) bool {
 	return !thread.Blocked || thread.StackTop()-thread.SP > wholeStack ||
-		slices.ContainsFunc(s.memory.CodeOnStack(thread, wholeStack), s.inGomp)
+		slices.ContainsFunc(p.memory.CodeOnStack(thread, wholeStack), p.inGomp)
 }
 
 // inGomp accepts the copies that wheels carry too, such as libgomp-a34b3233.so.1.
-func (s *subject) inGomp(address uint64) bool {
-	return hasPrefix(s.memory.At(address).Library(), "libgomp")
+func (p *process) inGomp(address uint64) bool {
+	return hasPrefix(p.memory.At(address).Library(), "libgomp")
 }

@@ -21,11 +21,11 @@ type Program struct {
 	proc.ID
 	HangAfter time.Duration
 	Kill      bool
-	Ignore    bool   // watch nothing, and keep an enclosing program's watch out as well
-	Run       string // a watched ancestor of the same run speaks for it
+	Ignore    bool   // neither it nor its descendants are watched, even as part of an enclosing program
+	Run       string // its run's directory, which tells a nested run from a child of the same one
 }
 
-// Watcher reports deadlocks that last. Its zero value is ready, and all may call it at once.
+// Watcher reports deadlocks that last. Its zero value is ready, and it is safe for concurrent use.
 type Watcher struct {
 	mutex    sync.Mutex
 	programs map[proc.ID]Program
@@ -73,7 +73,7 @@ func (w *Watcher) follow(id proc.ID) {
 	defer w.forget(id)
 	defer func() { _ = recover() }() // a bug in reading a process must not cost the node its agent
 	var seen []sighting
-	reported := map[Kind]bool{} // a pool's workers all hang alike
+	reported := map[Kind]bool{} // one report for each kind, since a pool's workers may all hang in the same way
 	for {
 		program, _ := w.program(id)
 		time.Sleep(max(minInterval, program.HangAfter/looksPerPeriod))
@@ -81,7 +81,7 @@ func (w *Watcher) follow(id proc.ID) {
 		if stat, err := id.Stat(); err != nil || (stat.Exiting() && stat.Threads <= 1) {
 			return
 		}
-		hangs, _ := Look(w.charges(program), func(id proc.ID) bool { return len(w.deathsIn(id)) > 0 })
+		hangs, _ := Look(w.processesOf(program), func(id proc.ID) bool { return len(w.deathsIn(id)) > 0 })
 		seen = track(seen, hangs)
 		for _, s := range seen {
 			if s.repeats >= looksPerPeriod && !reported[s.Kind] {
@@ -95,7 +95,7 @@ func (w *Watcher) follow(id proc.ID) {
 	}
 }
 
-// track counts on for each hang that has not moved.
+// track returns a sighting for each hang, with one more repeat if it has not moved since the last look.
 func track(before []sighting, hangs []Hang) []sighting {
 	var after []sighting
 	for _, hang := range hangs {
@@ -108,17 +108,18 @@ func track(before []sighting, hangs []Hang) []sighting {
 	return after
 }
 
-// charges returns the processes that this program's watch answers for, so that each has one watch.
-func (w *Watcher) charges(program Program) []proc.Stat {
+// processesOf returns the program and its descendants, except those under a nested `jitonce run`, which is watched
+// by itself. It returns none if an ancestor of the same run is watched, since that one's watch covers them.
+func (w *Watcher) processesOf(program Program) []proc.Stat {
 	if program.Ignore || w.hasWatchedAncestor(program) {
 		return nil
 	}
-	elsewhere := map[int]bool{os.Getpid(): true}
+	excluded := map[int]bool{os.Getpid(): true}
 	return slices.DeleteFunc(program.Tree(), func(stat proc.Stat) bool {
-		if inner, ok := w.program(stat.ID); elsewhere[stat.Parent] || (ok && inner.Run != program.Run) {
-			elsewhere[stat.PID] = stat.ID != program.ID
+		if inner, ok := w.program(stat.ID); excluded[stat.Parent] || (ok && inner.Run != program.Run) {
+			excluded[stat.PID] = stat.ID != program.ID
 		}
-		return elsewhere[stat.PID]
+		return excluded[stat.PID]
 	})
 }
 
@@ -140,7 +141,7 @@ func (w *Watcher) act(program Program, hang Hang) {
 		last = "  ending the program, since JITONCE_ON_HANG=kill"
 	}
 	text := "jitonce: " + strings.Join(append(hang.Report().Lines(), last), "\njitonce: ") + "\n"
-	// A child's stderr is often a pipe that nobody will now read, so it comes second.
+	// The program's own stderr is tried first. A hung child's is often a pipe that nobody will read any more.
 	if program.Tell(text) != nil && hang.Process.ID != program.ID {
 		_ = hang.Process.Tell(text)
 	}

@@ -88,9 +88,9 @@ func (r *Report) findPackages(ctx context.Context, distributions []string) (vers
 	output, err := command.Output()
 	output = bytes.TrimSpace(output) // a sitecustomize may have printed something first
 	if err = cmp.Or(err, json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], &versions)); err != nil {
-		r.find(Note, "activate the job's environment first", "cannot ask %s for its packages: %v", r.Python.Path, err)
+		r.add(Note, "activate the job's environment first", "cannot ask %s for its packages: %v", r.Python.Path, err)
 	} else if r.Python.Version = versions["python"]; versions["supported"] == "" {
-		r.find(Note, "use Python 3.9 or later", "the hooks do not run on Python %s", r.Python.Version)
+		r.add(Note, "use Python 3.9 or later", "the hooks do not run on Python %s", r.Python.Version)
 	}
 	return versions
 }

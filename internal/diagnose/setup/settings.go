@@ -25,20 +25,20 @@ func (r *Report) checkSettings(settings config.Settings) {
 		config.Recache: "every job compiles its kernels again",
 	}
 	if effect := effects[settings.Mode]; effect != "" {
-		r.find(Note, "set JITONCE_MODE=normal", "the mode is %s, so %s", settings.Mode, effect)
+		r.add(Note, "set JITONCE_MODE=normal", "the mode is %s, so %s", settings.Mode, effect)
 	}
 	if settings.MaxWait < shortWait {
-		r.find(Note, "raise JITONCE_MAX_WAIT", "ranks wait only %v for a peer's compile, and then repeat it", settings.MaxWait)
+		r.add(Note, "raise JITONCE_MAX_WAIT", "ranks wait only %v for a peer's compile, and then repeat it", settings.MaxWait)
 	}
 	if settings.MaxSize > 0 && settings.MaxSize < smallStore {
-		r.find(Note, "raise JITONCE_MAX_SIZE", "the store may hold only %d bytes, so kernels will be evicted and compiled again", settings.MaxSize)
+		r.add(Note, "raise JITONCE_MAX_SIZE", "the store may hold only %d bytes, so kernels will be evicted and compiled again", settings.MaxSize)
 	}
 	if settings.OnHang == "kill" && settings.HangAfter < time.Second {
-		r.find(Note, "raise JITONCE_HANG_AFTER", "a fork that takes %v would be taken for a deadlock, and its program killed", settings.HangAfter)
+		r.add(Note, "raise JITONCE_HANG_AFTER", "a fork that takes %v would be taken for a deadlock, and its program killed", settings.HangAfter)
 	}
 	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 	if level := strings.TrimSpace(string(scope)); level != "" && level != "0" && os.Geteuid() != 0 && settings.OnHang != "ignore" {
-		r.find(Note, "ask for `sysctl kernel.yama.ptrace_scope=0`, or use `sudo jitonce doctor --pid`",
+		r.add(Note, "ask for `sysctl kernel.yama.ptrace_scope=0`, or use `sudo jitonce doctor --pid`",
 			"kernel.yama.ptrace_scope is %s, so the agent cannot look for deadlocks", level)
 	}
 }
@@ -47,35 +47,35 @@ func (r *Report) checkSettings(settings config.Settings) {
 func (r *Report) checkLaunch(values config.Values) {
 	plan, err := launch.Prepare(values, nil, runtimes.All(values.Settings()))
 	if err != nil {
-		r.find(Problem, refusesToStart, "%v", err)
+		r.add(Problem, refusesToStart, "%v", err)
 		return
 	}
 	for _, warning := range plan.Warnings {
 		text, fix, _ := strings.Cut(warning, "; ")
-		r.find(Note, cmp.Or(fix, "none is needed; the program still runs"), "%s", text)
+		r.add(Note, cmp.Or(fix, "none is needed; the program still runs"), "%s", text)
 	}
 	user := launch.NewEnvironment(os.Environ())
 	for _, name := range slices.Sorted(maps.Keys(plan.Env.Changes())) {
 		value := user.Get(name)
 		kept := slices.Contains(strings.Split(plan.Env.Get(name), ":"), strings.Split(value, ":")[0])
 		if value != "" && !kept && !strings.HasPrefix(name, config.Prefix) {
-			r.find(Note, "unset it, unless programs also run without jitonce", "%s=%s is not used under `jitonce run`", name, value)
+			r.add(Note, "unset it, unless programs also run without jitonce", "%s=%s is not used under `jitonce run`", name, value)
 		}
 	}
 }
 
-// A variable is one of a runtime's own that does harm under jitonce.
-type variable struct {
+// A riskyVariable is a runtime's own setting that does harm under jitonce.
+type riskyVariable struct {
 	name, runtime string
 	values        []string // those that matter; any if there are none
 	effect        string
 	fix           string // the default is to unset it
 }
 
-func variables() []variable {
+func riskyVariables() []riskyVariable {
 	const off = "turns off a cache that jitonce would share"
 	on := []string{"1", "true", "True"}
-	return []variable{
+	return []riskyVariable{
 		{name: "POCL_KERNEL_CACHE", runtime: "pocl", values: []string{"0"}, effect: off},
 		{name: "LOOPY_NO_CACHE", runtime: "loopy", values: on, effect: off},
 		{name: "SGKIT_DISABLE_NUMBA_CACHE", runtime: "numba", values: on, effect: off, fix: "set it to 0"},
@@ -89,14 +89,11 @@ func variables() []variable {
 
 func (r *Report) checkVariables(settings config.Settings) {
 	user := launch.NewEnvironment(os.Environ()) // without what an enclosing run has set
-	for _, v := range variables() {
+	for _, v := range riskyVariables() {
 		value := user.Get(v.name)
 		if value == "" || settings.LeavesAlone(v.runtime) || (v.values != nil && !slices.Contains(v.values, value)) {
 			continue
 		}
-		if v.fix == "" {
-			v.fix = "unset it"
-		}
-		r.find(Note, v.fix, "%s=%s %s", v.name, value, v.effect)
+		r.add(Note, cmp.Or(v.fix, "unset it"), "%s=%s %s", v.name, value, v.effect)
 	}
 }

@@ -27,9 +27,9 @@ type Finding struct {
 
 // Report is the state of this node and environment.
 type Report struct {
-	Store      Place       `json:"store"`
-	ReadStores []Place     `json:"read_stores"`
-	Scratch    Place       `json:"scratch"`
+	Store      Directory   `json:"store"`
+	ReadStores []Directory `json:"read_stores"`
+	Scratch    Directory   `json:"scratch"`
 	Flavour    string      `json:"flavour"`
 	Labels     host.Labels `json:"labels"`
 	Python     Python      `json:"python"`
@@ -39,17 +39,18 @@ type Report struct {
 
 const refusesToStart = "correct it; until then `jitonce run` refuses to start"
 
-// Check takes the outcome of loading the settings, good or bad. It installs the hooks, as a run would, but makes no store.
+// Check examines the node. Its arguments are what loading the settings returned, so that their faults become findings.
+// It installs the hooks, as a run would, but makes no store.
 func Check(ctx context.Context, values config.Values, ignored []string, invalid error) Report {
-	r := Report{Flavour: host.Flavour(), Labels: host.CurrentLabels(""), ReadStores: []Place{}, Findings: []Finding{}}
+	r := Report{Flavour: host.Flavour(), Labels: host.CurrentLabels(""), ReadStores: []Directory{}, Findings: []Finding{}}
 	if invalid != nil {
-		r.find(Problem, refusesToStart, "%v", invalid)
+		r.add(Problem, refusesToStart, "%v", invalid)
 	}
 	if values == nil {
 		values = config.Defaults()
 	}
 	for _, warning := range ignored {
-		r.find(Note, "correct its name, or remove it", "%s", warning)
+		r.add(Note, "correct its name, or remove it", "%s", warning)
 	}
 	settings := values.Settings()
 	r.checkStores(settings)
@@ -61,6 +62,6 @@ func Check(ctx context.Context, values config.Values, ignored []string, invalid 
 	return r
 }
 
-func (r *Report) find(level Level, fix, format string, arguments ...any) {
+func (r *Report) add(level Level, fix, format string, arguments ...any) {
 	r.Findings = append(r.Findings, Finding{level, fmt.Sprintf(format, arguments...), fix})
 }

@@ -19,8 +19,8 @@ import (
 
 const nearlyFull = 64 << 20
 
-// Place is a directory. One that does not exist is described by the directory in which it would be made.
-type Place struct {
+// Directory describes a store or the scratch directory. One that does not exist yet takes after its nearest parent.
+type Directory struct {
 	Path       string `json:"path"`
 	Exists     bool   `json:"exists"`
 	Mode       string `json:"mode"`
@@ -32,25 +32,25 @@ type Place struct {
 	full, inMemory bool
 }
 
-func describe(path string) Place {
-	place := Place{Path: path}
+func describe(path string) Directory {
+	dir := Directory{Path: path}
 	if path == "" {
-		return place
+		return dir
 	}
 	info, err := os.Stat(path)
-	if place.Exists = err == nil; place.Exists {
-		place.Mode = fmt.Sprintf("%04o", info.Mode().Perm())
+	if dir.Exists = err == nil; dir.Exists {
+		dir.Mode = fmt.Sprintf("%04o", info.Mode().Perm())
 	}
 	for err != nil && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
 		info, err = os.Stat(path)
 	}
 	filesystem, _ := host.FilesystemOf(path)
-	place.Writable = err == nil && info.IsDir() && unix.Access(path, unix.W_OK|unix.X_OK) == nil
-	place.Filesystem = cmp.Or(filesystem.Name, mountType(path), "unknown")
-	place.Shared, place.FreeBytes, place.inMemory = filesystem.Shared, filesystem.Free, filesystem.InMemory
-	place.full = filesystem.NoInodes || (filesystem.Total > 0 && filesystem.Free < nearlyFull)
-	return place
+	dir.Writable = err == nil && info.IsDir() && unix.Access(path, unix.W_OK|unix.X_OK) == nil
+	dir.Filesystem = cmp.Or(filesystem.Name, mountType(path), "unknown")
+	dir.Shared, dir.FreeBytes, dir.inMemory = filesystem.Shared, filesystem.Free, filesystem.InMemory
+	dir.full = filesystem.NoInodes || (filesystem.Total > 0 && filesystem.Free < nearlyFull)
+	return dir
 }
 
 // mountType is the kernel's name for the filesystem that holds path.
@@ -73,33 +73,33 @@ func mountType(path string) string {
 func (r *Report) checkStores(settings config.Settings) {
 	const move = "set JITONCE_STORE to a directory that you can write and that every node sees"
 	r.Store = describe(settings.Store)
-	switch err := refusal(cache.OpenStore(settings)); {
+	switch err := checkStore(cache.OpenStore(settings)); {
 	case settings.Store == "":
-		r.find(Problem, move, "there is no store, since there is no home directory; nodes share nothing")
+		r.add(Problem, move, "there is no store, since there is no home directory; nodes share nothing")
 	case errors.Is(err, store.ErrUntrusted):
-		r.find(Problem, "do as that says, or "+move, "the store is not used: %v", err)
+		r.add(Problem, "do as that says, or "+move, "the store is not used: %v", err)
 	case err != nil:
-		r.find(Problem, move, "the store cannot be used: %v", err)
+		r.add(Problem, move, "the store cannot be used: %v", err)
 	case !r.Store.Writable && settings.Mode != config.ReadOnly:
-		r.find(Problem, move+", or set JITONCE_MODE=readonly", "the store %s is not writable, so each node compiles for itself", settings.Store)
+		r.add(Problem, move+", or set JITONCE_MODE=readonly", "the store %s is not writable, so each node compiles for itself", settings.Store)
 	case r.Store.full:
-		r.find(Problem, "free some space, or "+move, "the store's filesystem is full")
+		r.add(Problem, "free some space, or "+move, "the store's filesystem is full")
 	case !r.Store.Shared && r.Labels.Launcher != "":
-		r.find(Note, move, "the store is on a local filesystem (%s), so other nodes do not see it", r.Store.Filesystem)
+		r.add(Note, move, "the store is on a local filesystem (%s), so other nodes do not see it", r.Store.Filesystem)
 	}
 	for _, path := range settings.ReadStores {
-		place := describe(path)
-		r.ReadStores = append(r.ReadStores, place)
-		if err := refusal(store.NewDir(path, store.Foreign)); err != nil {
-			r.find(Problem, "have its owner correct that, or take it out of JITONCE_READ_STORES", "the read store %s is not used: %v", path, err)
-		} else if !place.Exists {
-			r.find(Note, "correct JITONCE_READ_STORES", "the read store %s does not exist", path)
+		dir := describe(path)
+		r.ReadStores = append(r.ReadStores, dir)
+		if err := checkStore(store.NewDir(path, store.Foreign)); err != nil {
+			r.add(Problem, "have its owner correct that, or take it out of JITONCE_READ_STORES", "the read store %s is not used: %v", path, err)
+		} else if !dir.Exists {
+			r.add(Note, "correct JITONCE_READ_STORES", "the read store %s does not exist", path)
 		}
 	}
 }
 
-// refusal says why the cache would not load from a store. One that is not there yet is fine.
-func refusal(dir *store.Dir) error {
+// checkStore returns the reason why the cache would not load from a store. One that is not there yet is fine.
+func checkStore(dir *store.Dir) error {
 	if _, err := dir.Marks(false); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -112,10 +112,10 @@ func (r *Report) checkScratch(settings config.Settings) {
 	r.Scratch = describe(scratch.Path)
 	switch {
 	case scratch.Warning != "":
-		r.find(Problem, move, "%s", scratch.Warning)
+		r.add(Problem, move, "%s", scratch.Warning)
 	case r.Scratch.Shared:
-		r.find(Problem, move, "the scratch directory is on %s, where nodes can damage each other's private caches", r.Scratch.Filesystem)
+		r.add(Problem, move, "the scratch directory is on %s, where nodes can damage each other's private caches", r.Scratch.Filesystem)
 	case r.Scratch.inMemory:
-		r.find(Note, move, "the scratch directory is in memory, which counts against the job's limit")
+		r.add(Note, move, "the scratch directory is in memory, which counts against the job's limit")
 	}
 }
