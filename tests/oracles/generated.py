@@ -41,7 +41,7 @@ def check(cluster, python, programs):
 
 def _may_compile(program, function):
     """Numba compiles the inside of an `objmode` block when it first runs, also after a load from its own cache."""
-    return function.endswith(".edited") or ("objmode" in program.use and function.endswith(" in object mode"))
+    return function.endswith(".edited") or ("objmode" in str(program) and function.endswith(" in object mode"))
 
 
 def _name(program):

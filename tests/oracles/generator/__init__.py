@@ -17,7 +17,7 @@ PRELUDE = """\
 import builtins, collections, contextvars, ctypes, enum, fractions, functools, math, operator, sys, threading
 from types import FunctionType, ModuleType
 import numpy as np
-from numba import cfunc, extending, guvectorize, jit, njit, objmode, prange, stencil, types, vectorize
+from numba import cfunc, extending, guvectorize, jit, njit, objmode, prange, stencil, typed, types, vectorize
 from numba.core import imputils
 from numba.experimental import jitclass
 from numba.extending import intrinsic, is_jitted, overload, register_jitable
@@ -25,14 +25,16 @@ from numba.extending import intrinsic, is_jitted, overload, register_jitable
 def set_cell(function, value):
     function.__closure__[0].cell_contents = value
 
+def is_own(value):
+    cls = value if isinstance(value, type) else type(value)
+    return cls is globals().get(cls.__name__)
+
 def show(function, x):
     try:
         result = function(x)
         print(list(result) if hasattr(result, '__next__') else result)
     except Exception as error:
-        kind = type(error)
-        is_own = kind is globals().get(kind.__name__)
-        print(kind.__name__, is_own, '' if kind.__module__.startswith('numba') else error)
+        print(type(error).__name__, is_own(error), '' if type(error).__module__.startswith('numba') else error)
 """
 
 # How the program's code is loaded, which decides whether its functions and classes are pickled by name or by value.
@@ -68,7 +70,8 @@ class Program(NamedTuple):
         """The text of step 1 or 2. The number `run` appears only in the function `edited`."""
         kind, reach, use = KINDS[self.kind], REACHES[self.reach], USES[self.use]
         now, other = (kind.first, kind.second) if step == 1 else (kind.second, kind.first)
-        body = _fill(f"{reach.first_line}\n{use.body}".strip(), y=f"({_fill(kind.number, v=reach.read)})")
+        body = _fill(f"{reach.first_line}\n{use.body}".strip(), y=f"({kind.number})")
+        body = _fill(body, v=reach.read)
         parameters = ", ".join(filter(None, (use.parameters, reach.parameter)))
         site = f"def site({parameters}):\n{textwrap.indent(body, '    ')}"
         store = f"{kind.setup}\n{reach.store}"
@@ -78,7 +81,7 @@ class Program(NamedTuple):
             reach.setup,
             store,
             _fill(reach.define, site=site, text=repr(site)),
-            use.build,
+            _fill(use.build, w=f"({_fill(kind.number, v='v')})"),
             "show(kernel, 1.5)",
             _fill(SEQUELS[self.sequel], change=change, run=str(run)),
         )
@@ -103,6 +106,8 @@ def generate(seed, count):
 def _is_valid(program):
     kind, reach, use = KINDS[program.kind], REACHES[program.reach], USES[program.use]
     readable = kind.compiled and reach.compiled if use.compiled else kind.python
+    if use.crosses and not (kind.compiled and kind.python):
+        return False
     return readable and (use.defaults or not reach.parameter) and bool(reach.store or "change" not in program.sequel)
 
 

@@ -51,6 +51,7 @@ CONTAINERS = {
     "class of a named tuple": Kind("'a b'", "'b a'", "$v(1, 2).a", "Pair", PAIR),
     "list": Kind("1", "2", "$v[1]", "[0, $c]", compiled=False),
     "order of a dict": Kind("{1: 0, 2: 0}", "{2: 0, 1: 0}", "next(iter($v))", compiled=False),
+    "typed list": Kind("1", "2", "$v[0]", "typed.List([$c])", compiled=False),
     "set": Kind("1", "2", "sum($v)", "{0, $c}", compiled=False),
     "deque": Kind("1", "2", "$v[0]", "collections.deque([$c])", compiled=False),
     "bytearray": Kind("1", "2", "$v[0]", "bytearray([$c])", compiled=False),
@@ -146,6 +147,17 @@ FUNCTIONS = {
         "@njit(locals={'half': $c})\ndef helper(t):\n    half = t / 2\n    return half",
     ),
     "error model": Kind("'numpy'", "'python'", CALL, "helper", "helper = njit(error_model=$c)(lambda t: 1 / (t - 3))"),
+    "fastmath": Kind("True", "False", CALL, "helper", "helper = njit(fastmath=$c)(lambda t: t + 1e17 - 1e17)"),
+    "boundscheck": Kind(
+        "False", "True", CALL, "helper", "K = np.ones(9)\nhelper = njit(boundscheck=$c)(lambda t: K[:2][int(t)])"
+    ),
+    "type that objmode returns": Kind(
+        "types.float32",
+        "types.float64",
+        CALL,
+        "helper",
+        "T = $c\n@njit\ndef helper(t):\n    with objmode(u=T):\n        u = 0.1\n    return t + u",
+    ),
     "inlined function": Kind("1", "2", CALL, "helper", "K = $c\nhelper = njit(inline='always')(lambda t: t + K)"),
     "recursive function": Kind(
         "1", "2", CALL, "helper", "@njit\ndef helper(t):\n    return $c.0 if t < 1 else t * helper(t - 1)"
@@ -182,6 +194,7 @@ def helper(t):
         python=False,
     ),
     "lazy ufunc": Kind("1", "2", CALL, "helper", "K = $c\nhelper = vectorize(lambda t: t + K)"),
+    "loops of a ufunc": Kind("f8", "i8", "$v(2**32)", "helper", "helper = vectorize(['$c($c)'])(lambda t: t * t)"),
     "cfunc": Kind("1", "2", CALL, "helper", "K = $c\nhelper = cfunc('f8(f8)')(lambda t: t + K)", address=True),
     "C function": Kind(
         "sin",

@@ -4,13 +4,17 @@ from typing import NamedTuple
 
 
 class Use(NamedTuple):
-    """The function `site` reads the value. `build` makes of it `kernel`, which takes a number, and perhaps `inner`."""
+    """The function `site` reads the value. `build` makes of it `kernel`, which takes a number, and perhaps `inner`.
+
+    In `build`, $w is the variable `v` as a number.
+    """
 
     build: str
-    body: str = "return x + $y"  # of `site`; $y is the value as a number
+    body: str = "return x + $y"  # of `site`; $v is the value, and $y is the value as a number
     parameters: str = "x"
     compiled: bool = True  # whether Numba compiles `site`, or the interpreter runs it
     defaults: bool = True  # whether `site` may have one more parameter, with a default
+    crosses: bool = False  # whether the value passes between the interpreter and compiled code
 
 
 CALLER = "\nkernel = njit(lambda x: inner(x) * 2)"
@@ -27,6 +31,10 @@ CONSTANT = "context.get_constant(types.float64, float($y))"
 COMPILED = {
     "body": Use("kernel = njit(site)"),
     "declared signature": Use("kernel = njit('f8(f8)')(site)", defaults=False),
+    "body that warns": Use("kernel = njit(parallel=True)(site)"),
+    "return value": Use(
+        "inner = njit(site)\ndef kernel(x):\n    v = inner(x)\n    return x + $w, is_own(v)", "return $v", crosses=True
+    ),
     "callee": Use("inner = njit(site)" + CALLER),
     "callee's callee": Use("inner = njit(site)\nmiddle = njit(lambda x: inner(x))\nkernel = njit(lambda x: middle(x))"),
     "callee of a fastmath caller": Use("inner = njit(site)\nkernel = njit(fastmath=True)(lambda x: inner(x))"),
@@ -89,6 +97,7 @@ COMPILED = {
 }
 
 INTERPRETED = {
+    "argument": Use("inner = njit(lambda x, v: x + $w)\nkernel = site", "return inner(x, $v)", crosses=True),
     "objmode block": Use("kernel = njit(site)", "with objmode(u='float64'):\n    u = float(x + $y)\nreturn u"),
     "objmode callback": Use(
         "def wrap(callback):\n    @njit\n    def kernel(x):\n        with objmode(u='float64'):\n"
