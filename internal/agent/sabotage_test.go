@@ -17,7 +17,7 @@ import (
 	"github.com/jitonce/jitonce/internal/agent"
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
-	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend/dir"
 )
 
 const (
@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	socket, listener := os.Args[2], os.NewFile(client.ListenerDescriptor, "socket")
 	timing := cache.DefaultTiming()
 	timing.Beat, timing.Dead, timing.FirstPoll, timing.LastPoll = deadAfter/5, deadAfter, time.Millisecond, 20*time.Millisecond
-	store.Intercept = newSaboteur(filepath.Join(socket, "../../../..")).intercept
+	dir.Intercept = newSaboteur(filepath.Join(socket, "../../../..")).intercept
 	_ = agent.Serve(listener, socket, timing, nil)
 }
 

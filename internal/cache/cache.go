@@ -1,172 +1,129 @@
-// Package cache is get-or-compile across the node tier and the stores. It holds all of the single-flight logic.
+// Package cache answers a request for a key with its entry, or else with the duty to compile it.
 //
-// Nothing here fails a request: when a store breaks, hangs or fills, the answer is "compile it yourself".
+// An agent has one Cache, and a Session for each connection. Session.Get (get.go) returns a Ticket, in this order:
+//
+//  1. It adds the CPU flavour and the salt to the key.
+//  2. It looks in the node tier (package tiers). A warm hit ends here.
+//  3. It enters the key's flight (package flight). All but the first to ask sleep, and then go back to step 2.
+//  4. That leader looks in the stores, and copies what it finds to the node tier for its followers.
+//  5. If there is nothing, the leader tries for the key's lease (package lease). The winner among all nodes compiles,
+//     and the losers poll the store until its entry appears.
+//
+// The program then settles the ticket (ticket.go): a hit by Loaded, and a compile by Put, which publishes the entry,
+// releases the lease and wakes the followers. Each settled ticket is one event in the journal. Uploading, packing
+// and trimming are left to the background and to Cache.Upkeep.
+//
+// Each of the three packages has its own lock, and none of them calls another. Nothing here fails a request:
+// when a store breaks, hangs or fills, the answer is "compile it yourself", with one warning.
 package cache
 
 import (
-	"fmt"
-	"path/filepath"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
+	"github.com/jitonce/jitonce/internal/cache/flight"
+	"github.com/jitonce/jitonce/internal/cache/lease"
+	"github.com/jitonce/jitonce/internal/cache/tiers"
 	"github.com/jitonce/jitonce/internal/config"
-	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
-// Timing holds the cache's intervals, so that tests can shrink them.
+// Timing holds the cache's intervals, so that a test with real processes can shrink them.
 type Timing struct {
-	Beat       time.Duration // between a holder's signs of life
-	Dead       time.Duration // without one, after which a waiter takes over
-	FirstPoll  time.Duration
-	LastPoll   time.Duration // the longest pause between looks at a lease
-	HeadStart  time.Duration // the longest that followers sleep on after a compile, for its owner to begin the next
-	StoreLimit time.Duration // for one operation, after which the store counts as hung
+	lease.Timing
+	HeadStart  time.Duration // the longest that followers are held after a compile; see flight.Flight.Land
+	StoreLimit time.Duration // for one call to a store, after which the store counts as hung
 }
 
 // DefaultTiming suits a busy cluster filesystem.
 func DefaultTiming() Timing {
 	return Timing{
-		Beat:       2 * time.Second,
-		Dead:       15 * time.Second,
-		FirstPoll:  20 * time.Millisecond,
-		LastPoll:   time.Second,
+		Timing:     lease.Timing{Beat: 2 * time.Second, Dead: 15 * time.Second, FirstPoll: 20 * time.Millisecond, LastPoll: time.Second},
 		HeadStart:  250 * time.Millisecond,
 		StoreLimit: 15 * time.Second,
 	}
 }
 
-// A Cache serves all the programs of one agent. Its methods, and those of its tickets, may be called at once.
+// A Cache serves all the programs of one agent. Its sessions may be used at the same time.
 type Cache struct {
-	scratch string
-	timing  Timing
+	scratch  string
+	flavour  string
+	backends tiers.Backends
+
+	flights *flight.Table
+	leases  *lease.Keeper
+	node    *tiers.Node
 
 	mutex    sync.Mutex
-	remotes  map[remoteName]*remote
-	tiers    map[string]*place
-	flights  map[flightName]*flight
 	journals map[journalName]*journal.Writer
-	stalled  map[string]bool // holders that somebody has waited out
 	warned   map[warning]bool
-	clients  int
-
-	tierCap, tierLimit int64 // what the disk allows, and what the settings then allow
-	tierGrew           int64 // bytes since the last trim
 }
 
 type journalName struct {
-	store  string
-	onNode bool
+	about string       // the location of the store that the events are about
+	in    *store.Store // that store, or nil for a journal that stays on the node
 }
 
 type warning struct{ job, cause string }
 
 // New returns a cache whose node tier is under scratch.
-func New(scratch string, timing Timing) *Cache {
+func New(scratch string, timing Timing) *Cache { return newOn(store.BackendAt, scratch, timing) }
+
+func newOn(backends tiers.Backends, scratch string, timing Timing) *Cache {
 	return &Cache{
-		scratch:  scratch,
-		timing:   timing,
-		remotes:  map[remoteName]*remote{},
-		tiers:    map[string]*place{},
-		flights:  map[flightName]*flight{},
+		scratch: scratch, flavour: host.Flavour(), backends: backends,
+		flights:  flight.NewTable(timing.HeadStart),
+		leases:   lease.NewKeeper(timing.Timing),
+		node:     tiers.NewNode(scratch, timing.StoreLimit, backends),
 		journals: map[journalName]*journal.Writer{},
-		stalled:  map[string]bool{},
 		warned:   map[warning]bool{},
 	}
 }
 
-// A Program is a process that uses the cache, and what it asked for.
-type Program struct {
-	PID      int
-	Settings config.Settings
-	Labels   host.Labels
-	Started  time.Time
-
-	// Only, if not nil, holds the keys that may be loaded; nothing is then stored. `jitonce bisect` sets it.
-	Only map[entry.Digest]bool
+// OpenStore returns the store that settings name, for a command that manages it.
+func OpenStore(settings config.Settings) *store.Store {
+	return store.Open(settings.Store, tiers.AccessOf(settings))
 }
 
-// A Notifier reaches a program's stderr.
-type Notifier interface {
-	Say(text string)
-	Warn(cause, text string)
-}
+// Growth is what this agent has added to a store since its last upkeep.
+type Growth = tiers.Growth
 
-// OpenStore returns the store that settings name.
-func OpenStore(settings config.Settings) *store.Dir {
-	return store.NewDir(settings.Store, accessOf(settings))
-}
-
-func accessOf(settings config.Settings) store.Access {
-	if settings.GroupStore {
-		return store.Group
-	}
-	return store.Private
-}
+// Upkeep does the work that no program should wait for, and reports the stores that have grown.
+// It can be killed at any point. finished means that no program is at work.
+func (c *Cache) Upkeep(finished bool) []Growth { return c.node.Upkeep(finished) }
 
 // RecordStart notes a program that may never compile, so that `jitonce stats --last` can say so.
 func (c *Cache) RecordStart(program Program) {
-	c.journal(program.Settings, true).Add(program.event(journal.Start, time.Now()))
+	c.journal(journalName{about: program.Settings.Store}).Add(program.event(journal.Start, time.Now()))
 }
 
-func (p Program) event(kind journal.Kind, at time.Time) journal.Event {
-	return journal.Event{Kind: kind, Time: at, Labels: p.Labels, PID: p.PID, Mode: string(p.Settings.Mode)}
-}
-
-func (c *Cache) journal(settings config.Settings, onNode bool) *journal.Writer {
+func (c *Cache) journal(name journalName) *journal.Writer {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	name := journalName{settings.Store, onNode}
 	if c.journals[name] == nil {
-		places := []*store.Dir{journal.OnNode(c.scratch, settings.Store)}
-		if !onNode {
-			places = append([]*store.Dir{OpenStore(settings)}, places...)
+		places := []*store.Store{store.New(c.backends(journal.NodeLocation(c.scratch, name.about), backend.Node))}
+		if name.in != nil {
+			places = slices.Insert(places, 0, name.in)
 		}
 		c.journals[name] = journal.NewWriter(places...)
 	}
 	return c.journals[name]
 }
 
+func (c *Cache) allJournals() []*journal.Writer {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Collect(maps.Values(c.journals))
+}
+
 // FlushJournals makes what has happened visible to other nodes, waiting for each journal no longer than limit.
 func (c *Cache) FlushJournals(limit time.Duration) {
-	for _, writer := range valuesOf(&c.mutex, c.journals) {
+	for _, writer := range c.allJournals() {
 		writer.Flush(limit)
 	}
-}
-
-func valuesOf[K comparable, V any](mutex *sync.Mutex, m map[K]V) []V {
-	mutex.Lock()
-	defer mutex.Unlock()
-	values := make([]V, 0, len(m))
-	for _, value := range m {
-		values = append(values, value)
-	}
-	return values
-}
-
-func (c *Cache) tierRoot() string { return filepath.Join(c.scratch, "tier") }
-
-// tier returns the part of the node tier that the words name.
-func (c *Cache) tier(words ...string) *place {
-	name := fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprintf("%q", words)))
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.tiers[name] == nil {
-		dir := store.NewNodeDir(filepath.Join(c.tierRoot(), name))
-		c.tiers[name] = &place{Store: dir, dir: dir, source: "node", writable: true}
-	}
-	return c.tiers[name]
-}
-
-// firstTime reports whether key was absent from a set that the cache's mutex guards, and adds it.
-func firstTime[K comparable](c *Cache, set map[K]bool, key K) bool {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	seen := set[key]
-	set[key] = true
-	return !seen
 }

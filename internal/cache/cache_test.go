@@ -1,17 +1,20 @@
 package cache
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 	"strings"
-	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/store/backend/memory"
 )
 
 func TestModes(t *testing.T) {
@@ -28,100 +31,157 @@ func TestModes(t *testing.T) {
 		{config.NoCache, "0", 2, 2, 1},
 	} {
 		t.Run(fmt.Sprint(m.mode, m.rank), func(t *testing.T) {
-			c := newCluster(t)
-			c.expect(1, c.node(), "stored")
-			c.settings.Mode, c.labels.Job, c.labels.Rank = m.mode, "2", m.rank
-			node := c.node()
-			c.expect(m.first, node, "stored", "new")
-			c.expect(m.sameNode, node, "stored", "new")
-			c.settings.Mode, c.labels.Job = config.Normal, "3"
-			c.expect(m.othersThen, c.node(), "stored", "new")
-			c.expectWarnings(0)
+			onCluster(t, func(c *cluster) {
+				c.expect(1, c.node(), "stored")
+				c.nextJob(m.mode)
+				c.labels.Rank = m.rank
+				node := c.node()
+				c.expect(m.first, node, "stored", "new")
+				c.expect(m.sameNode, node, "stored", "new")
+				c.nextJob(config.Normal)
+				c.expect(m.othersThen, c.node(), "stored", "new")
+				c.expectWarnings(0)
+			})
 		})
 	}
 }
 
-func TestAnotherSaltMisses(t *testing.T) {
-	c := newCluster(t)
-	node := c.node()
-	c.expect(1, node, "k")
-	c.settings.Salt = "pepper"
-	c.expect(1, node, "k", "k")
+func TestAnotherFlavourOrSaltMisses(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		node, otherCPU := c.node(), c.node()
+		otherCPU.flavour += "-other"
+		c.expect(1, node, "k")
+		c.expect(1, otherCPU, "k", "k")
+		c.settings.Salt = "pepper"
+		c.expect(1, node, "k", "k")
+	})
+}
+
+// Released binaries look for an entry under this digest, so it must never change.
+func TestTheKeyHoldsThisMachinesFlavourAndTheSalt(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.settings.Salt = "pepper"
+		want := entry.Key{Runtime: "test", Parts: map[string]string{"source": "k", "flavour": host.Flavour(), "salt": "pepper"}}
+		c.expect(1, c.node(), "k")
+		if state, _ := c.store().Lookup(want.Digest()); len(state.Entries) != 1 {
+			c.Fatal(c.files("/store/v1/objects/*/*"))
+		}
+	})
 }
 
 func TestAReadStoreIsOnlyRead(t *testing.T) {
-	site, c := newCluster(t), newCluster(t)
-	site.expect(1, site.node(), "common")
-	c.settings.ReadStores = []string{site.settings.Store}
-	c.expect(1, c.node(), "common", "mine")
-	if theirs, ours := site.files("objects/*/*"), c.files("objects/*/*"); len(theirs) != 1 || len(ours) != 1 {
-		t.Fatal(theirs, ours)
-	}
-	rejected := c.get(c.client(c.node()), "common")
-	rejected.Reject(t.Context(), "it does not load here")
-	if !c.settle(rejected) || len(site.files("objects/*/*")) != 1 || len(site.files("marks/aside*")) != 0 {
-		t.Fatal("a rejection reached the read store")
-	}
+	onCluster(t, func(c *cluster) {
+		c.expect(1, c.node(), "common")
+		site := c.files("/store/v1/*/*")
+		c.settings.Store, c.settings.ReadStores = "/own", []string{storeLocation}
+		c.expect(1, c.node(), "common", "mine")
+		if ours := c.files("/own/v1/objects/*/*"); len(ours) != 1 {
+			c.Fatal(ours)
+		}
+		rejected := c.get(c.session(c.node()), "common")
+		rejected.Reject(c.Context(), "it does not load here")
+		if !c.settle(rejected) || len(c.files("/store/v1/objects/*/*")) != 1 || len(c.files("/store/v1/*/*")) != len(site) {
+			c.Fatal("the read store was written")
+		}
+	})
+}
+
+// reject has a program find that a kernel's entry does not load, and fail to compile another.
+func (c *cluster) reject(node *Cache, name string) entry.Ref {
+	ticket := c.get(c.session(node), name)
+	ref := ticket.Entry.Ref
+	ticket.Reject(c.Context(), "it raised")
+	ticket.Abandon("")
+	return ref
 }
 
 func TestARejectedEntryLeavesEveryNode(t *testing.T) {
-	c := newCluster(t)
-	other := c.node()
-	c.expect(1, other, "k")
-	ticket := c.get(c.client(c.node()), "k")
-	ticket.Reject(t.Context(), "it raised")
-	ticket.Abandon("")
-	c.labels.Job = "2"
-	c.expect(1, other, "k")
+	onCluster(t, func(c *cluster) {
+		other := c.node()
+		c.expect(1, other, "k")
+		c.reject(c.node(), "k")
+		c.nextJob(config.Normal)
+		c.expect(1, other, "k")
+	})
+}
+
+func full(_ context.Context, operation string) error {
+	if slices.Contains([]string{"save", "append", "mark", "claim"}, operation) {
+		return syscall.ENOSPC
+	}
+	return nil
+}
+
+func TestARevocationThatTheStoreCannotTakeStaysOnTheNode(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.runAndPack(40, names(40))
+		c.failWith(full)
+		node := c.node()
+		c.reject(node, "7")
+		c.nextJob(config.Normal)
+		c.expect(1, c.nextAgent(node), names(40)...)
+	})
+}
+
+func TestAHitThatCannotBeLoadedHereStaysForOthers(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.expect(1, c.node(), "k")
+		c.nextJob(config.Normal)
+		node := c.node()
+		c.get(c.session(node), "k").Unusable("no space left")
+		c.expect(0, node, "k")
+		c.expect(0, c.node(), "k")
+		if latest := c.events(journal.Compile)[0]; latest.NotKept != "no space left" || latest.Entry != "" || c.events(journal.Revoked) != nil {
+			c.Fatalf("%+v", latest)
+		}
+	})
 }
 
 func TestCopiesDoNotOutliveTheirStore(t *testing.T) {
-	c := newCluster(t)
-	node := c.node()
-	c.expect(1, node, "k")
-	node.FlushJournals(time.Minute)
-	must(t, os.RemoveAll(c.settings.Store))
-	c.labels.Job = "2"
-	c.expect(1, node, "k")
+	onCluster(t, func(c *cluster) {
+		node := c.node()
+		c.expect(1, node, "k")
+		maps.DeleteFunc(c.disk.Files, func(path string, _ memory.File) bool { return strings.HasPrefix(path, storeLocation) })
+		c.nextJob(config.Normal)
+		c.expect(1, node, "k")
+	})
 }
 
-func TestAFullStoreCostsOneWarningAndIsFilledLater(t *testing.T) {
-	c := newCluster(t)
-	var full atomic.Bool
-	c.intercept(func(operation, path string, perform func() error) error {
-		if full.Load() && operation == "write" && strings.HasPrefix(path, c.settings.Store) {
-			return unix.ENOSPC
+func TestAFullStoreCostsOneWarningAndIsFilledLaterInTheBackground(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.expect(1, c.node(), "earlier")
+		c.failWith(full)
+		node := c.node()
+		c.expect(2, node, "a", "b")
+		c.expect(0, node, "a", "b")
+		c.expectWarnings(1)
+
+		c.failWith(func(_ context.Context, operation string) error {
+			if operation == "save" {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		began := time.Now()
+		if c.expect(0, node, "a"); time.Since(began) > 0 {
+			c.Fatal("a lookup waited for the upload")
 		}
-		return perform()
+		time.Sleep(2 * time.Second)
+		c.expect(0, c.node(), "a")
 	})
-	full.Store(true)
-	node := c.node()
-	c.expect(2, node, "a", "b")
-	c.expect(0, node, "a", "b")
-	c.expectWarnings(1)
-	full.Store(false)
-	c.expect(0, node, "a", "b")
-	c.expect(0, c.node(), "a", "b")
 }
 
 func TestAHungStoreCostsOneWaitPerAgent(t *testing.T) {
-	c := newCluster(t)
-	c.timing.StoreLimit = 80 * time.Millisecond
-	var stuck atomic.Int32
-	c.intercept(func(_, path string, perform func() error) error {
-		if !strings.HasPrefix(path, c.settings.Store) {
-			return perform()
+	onCluster(t, func(c *cluster) {
+		c.failWith(func(ctx context.Context, _ string) error { <-ctx.Done(); return ctx.Err() })
+		node, began := c.node(), time.Now()
+		c.expect(2, node, "a", "b")
+		c.expect(1, node, "a", "b", "c")
+		node.Upkeep(true)
+		if c.expectWarnings(1); c.storeCalls.Load() != 1 || time.Since(began) != DefaultTiming().StoreLimit {
+			c.Fatalf("%d calls took %v", c.storeCalls.Load(), time.Since(began))
 		}
-		stuck.Add(1)
-		select {}
 	})
-	node := c.node()
-	c.expect(2, node, "a", "b")
-	c.expect(1, node, "a", "b", "c")
-	node.Upkeep(true)
-	if c.expectWarnings(1); stuck.Load() != 1 {
-		t.Fatalf("%d operations were tried on it", stuck.Load())
-	}
 }
 
 func names(count int) (all []string) {
@@ -132,20 +192,16 @@ func names(count int) (all []string) {
 }
 
 func TestTheNodeTierKeepsUnderItsCap(t *testing.T) {
-	c := newCluster(t)
-	c.settings.MaxSize = 5000
-	node := c.node()
-	c.expect(30, node, names(30)...)
-	node.Upkeep(true)
-	copies, _ := filepath.Glob(filepath.Join(node.tierRoot(), "*/v1/objects/*/*"))
-	var total int64
-	for _, path := range copies {
-		info, _ := os.Stat(path)
-		total += info.Size()
-	}
-	if total == 0 || total > c.settings.MaxSize {
-		t.Fatalf("the tier holds %d bytes", total)
-	}
+	onCluster(t, func(c *cluster) {
+		c.settings.MaxSize = 5000
+		var total int64
+		for _, path := range c.files(c.runAndPack(30, names(30)).scratch + "/tier/*/v1/objects/*/*") {
+			total += c.disk.Files[path].Size
+		}
+		if total < c.settings.MaxSize/2 || total > c.settings.MaxSize {
+			c.Fatalf("the tier holds %d bytes", total)
+		}
+	})
 }
 
 func (c *cluster) runAndPack(compiles int, kernels []string) *Cache {
@@ -153,80 +209,79 @@ func (c *cluster) runAndPack(compiles int, kernels []string) *Cache {
 	node := c.node()
 	c.expect(compiles, node, kernels...)
 	node.Upkeep(true)
-	node.FlushJournals(time.Minute)
 	return node
 }
 
 func TestANewNodeFetchesAJobInAFewReads(t *testing.T) {
-	c := newCluster(t)
-	var operations atomic.Int32
-	c.intercept(func(_, path string, perform func() error) error {
-		if strings.HasPrefix(path, c.settings.Store) {
-			operations.Add(1)
+	onCluster(t, func(c *cluster) {
+		c.runAndPack(200, names(200))
+		reads := make(chan string, 1000)
+		c.failWith(func(_ context.Context, operation string) error {
+			if operation != "append" { // to the journal, which stays open
+				reads <- operation
+			}
+			return nil
+		})
+		node := c.runAndPack(0, names(200))
+		// It checks the store, lists the marks and the packs, reads the index, two entries and the pack, and lists the packs again.
+		if loose := c.files("/store/v1/objects/*/*"); len(reads) != 8 || loose != nil {
+			c.Fatalf("%d calls to the store, which has the loose files %v", len(reads), loose)
 		}
-		return perform()
+		if c.expect(0, c.nextAgent(node), names(200)...); len(reads) != 8+2 {
+			c.Fatalf("%d calls to the store from a node that has run the job", len(reads)-8)
+		}
 	})
-	c.runAndPack(200, names(200))
-	operations.Store(0)
-	node := c.runAndPack(0, names(200))
-	if count := operations.Load(); count > 12 || len(c.files("objects/*/*")) > 0 {
-		t.Fatalf("%d operations on the store, which has the loose files %v", count, c.files("objects/*/*"))
-	}
-	operations.Store(0)
-	c.expect(0, c.nodeAt(node.scratch), names(200)...)
-	if count := operations.Load(); count > 2 { // the marks and the journal
-		t.Fatalf("%d operations on the store from a node that has run the job", count)
-	}
 }
 
 func TestTheNodeThatCompiledAJobPacksItsOwnCopies(t *testing.T) {
-	c := newCluster(t)
-	node := c.runAndPack(40, names(40))
-	if loose, _ := filepath.Glob(node.tierRoot() + "/*/v1/objects/*/*"); len(loose) > 0 {
-		t.Fatalf("the node has the loose files %v", loose)
-	}
-	must(t, os.Remove(c.files("packs/*")[0]))
-	c.expect(0, c.nodeAt(node.scratch), names(40)...)
+	onCluster(t, func(c *cluster) {
+		node := c.runAndPack(40, names(40))
+		if loose := c.files(node.scratch + "/tier/*/v1/objects/*/*"); loose != nil {
+			c.Fatalf("the node has the loose files %v", loose)
+		}
+		delete(c.disk.Files, c.files("/store/v1/packs/*")[0])
+		c.expect(0, c.nextAgent(node), names(40)...)
+	})
 }
 
-func TestAPackedEntryCanBeSetAsideOrSuperseded(t *testing.T) {
-	c := newCluster(t)
-	c.runAndPack(40, names(40))
-	other, finder := c.runAndPack(0, names(40)), c.node()
-	ticket := c.get(c.client(finder), "7")
-	bad := ticket.Entry.Ref
-	ticket.Reject(t.Context(), "it raised")
-	ticket.Abandon("")
-	finder.Upkeep(true)
-	if _, _, packed := OpenStore(c.settings).PackOf(bad); packed {
-		t.Fatal("it is still in a pack")
-	}
-	c.labels.Job = "2"
-	c.expect(1, other, names(40)...)
+func TestAPackedEntryCanBeRevokedOrSuperseded(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.runAndPack(40, names(40))
+		other, finder := c.runAndPack(0, names(40)), c.node()
+		bad := c.reject(finder, "7")
+		finder.Upkeep(true)
+		if _, size := c.store().PackOf(bad); size > 0 {
+			c.Fatal("it is still in a pack")
+		}
+		c.nextJob(config.Normal)
+		c.expect(1, other, names(40)...)
 
-	c.settings.Mode, c.labels.Job = config.Recache, "3"
-	c.runAndPack(40, names(40))
-	c.settings.Mode, c.labels.Job = config.Normal, "4"
-	if meta, _ := c.get(c.client(other), "9").Entry.Meta(); meta.Job != "3" {
-		t.Fatalf("the entry is from job %s", meta.Job)
-	}
+		c.nextJob(config.Recache)
+		c.runAndPack(40, names(40))
+		c.nextJob(config.Normal)
+		if meta, _ := c.get(c.session(other), "9").Entry.Meta(); meta.Mode != string(config.Recache) {
+			c.Fatalf("the entry is from job %s", meta.Job)
+		}
+	})
 }
 
 func TestADamagedOrMissingPackOnlyCostsCompiles(t *testing.T) {
-	for name, damage := range map[string]func(path string) error{
-		"deleted":   os.Remove,
-		"emptied":   func(path string) error { return os.Truncate(path, 0) },
-		"cut short": func(path string) error { return os.Truncate(path, 2400) },
-	} {
+	for name, length := range map[string]int{"deleted": -1, "emptied": 0, "cut short": 2400} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t)
-			c.runAndPack(40, names(40))
-			must(t, damage(c.files("packs/*")[0]))
-			c.runAndPack(40, names(40))
-			c.runAndPack(0, names(40))
-			if c.expectWarnings(0); len(c.files("packs/*")) != 1 {
-				t.Fatal(c.files("packs/*"))
-			}
+			onCluster(t, func(c *cluster) {
+				c.runAndPack(40, names(40))
+				path := c.files("/store/v1/packs/*")[0]
+				pack := c.disk.Files[path]
+				if delete(c.disk.Files, path); length >= 0 {
+					pack.Data = pack.Data[:length]
+					c.disk.Files[path] = pack
+				}
+				c.runAndPack(40, names(40))
+				c.runAndPack(0, names(40))
+				if c.expectWarnings(0); len(c.files("/store/v1/packs/*")) != 1 {
+					c.Fatal(c.files("/store/v1/packs/*"))
+				}
+			})
 		})
 	}
 }

@@ -2,38 +2,79 @@ package cache
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"io"
 	"math/rand/v2"
-	"path/filepath"
+	"path"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
-	"github.com/jitonce/jitonce/internal/store/storetest"
+	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/backend/memory"
 )
 
-var must = storetest.Must
+const storeLocation = "/store"
 
-// A cluster is one store. Its nodes are caches in this process.
+// A cluster is one disk in memory, which holds the store and each node's scratch directory.
+// Its agents are caches in this process, with the real intervals under a fake clock.
 type cluster struct {
 	*testing.T
-	settings config.Settings
-	labels   host.Labels
-	timing   Timing
+	disk     *memory.Disk
+	settings config.Settings // for the sessions that begin from now on
+	labels   host.Labels     // likewise
+	nodes    int
 
-	mutex    sync.Mutex
-	warnings []string
+	// fault, if set, may fail or delay a call to the store.
+	fault      atomic.Pointer[func(ctx context.Context, operation string) error]
+	storeCalls atomic.Int32
+	mutex      sync.Mutex
+	warnings   []string
 }
 
-func newCluster(t *testing.T) *cluster {
-	timing := DefaultTiming()
-	timing.LastPoll = 40 * time.Millisecond
-	settings := config.Settings{Store: filepath.Join(t.TempDir(), "store"), Mode: config.Normal, MaxWait: time.Minute, MaxSize: 1 << 30}
-	return &cluster{T: t, settings: settings, labels: host.Labels{Job: "1"}, timing: timing}
+func onCluster(t *testing.T, test func(*cluster)) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &cluster{
+			T: t, disk: memory.NewDisk(), labels: host.Labels{Job: "1"},
+			settings: config.Settings{Store: storeLocation, Mode: config.Normal, MaxWait: 10 * time.Minute, MaxSize: 1 << 30},
+		}
+		c.disk.Before = func(ctx context.Context, operation, path string) error {
+			if !strings.HasPrefix(path, storeLocation) {
+				return nil
+			}
+			c.storeCalls.Add(1)
+			if fault := c.fault.Load(); fault != nil {
+				return (*fault)(ctx, operation)
+			}
+			return nil
+		}
+		test(c)
+	})
+}
+
+// onEachLayout runs a test with its peers under one agent, under two agents of one node, and on two nodes.
+func onEachLayout(t *testing.T, test func(c *cluster, first, second *Cache)) {
+	for name, layout := range map[string]func(c *cluster){
+		"one agent": func(c *cluster) { node := c.node(); test(c, node, node) },
+		"two nodes": func(c *cluster) { test(c, c.node(), c.node()) },
+		"one node, readonly": func(c *cluster) {
+			c.settings.Mode = config.ReadOnly
+			_, _ = c.store().Marks(true)
+			node := c.node()
+			test(c, node, c.nextAgent(node))
+		},
+	} {
+		t.Run(name, func(t *testing.T) { onCluster(t, layout) })
+	}
 }
 
 func (c *cluster) Say(string) {}
@@ -44,46 +85,75 @@ func (c *cluster) Warn(_, text string) {
 	c.warnings = append(c.warnings, text)
 }
 
-func (c *cluster) node() *Cache { return c.nodeAt(c.TempDir()) }
-
-func (c *cluster) nodeAt(scratch string) *Cache {
-	node := New(scratch, c.timing)
-	c.Cleanup(func() { node.FlushJournals(time.Minute) })
-	return node
+func (c *cluster) failWith(fault func(ctx context.Context, operation string) error) {
+	c.fault.Store(&fault)
 }
 
-func (c *cluster) client(node *Cache) *Session {
-	client := node.Connect(Program{PID: rand.Int(), Settings: c.settings, Labels: c.labels, Started: time.Now()}, c)
-	c.Cleanup(func() { client.Close() })
-	return client
+func (c *cluster) store() *store.Store { return store.New(c.disk.At(storeLocation)) }
+
+func (c *cluster) backend(location string, _ backend.Access) backend.Backend {
+	return c.disk.At(location)
+}
+
+// node returns the agent of a new node.
+func (c *cluster) node() *Cache {
+	c.nodes++
+	return newOn(c.backend, fmt.Sprint("/node", c.nodes), DefaultTiming())
+}
+
+// nextAgent returns another agent on the same node.
+func (c *cluster) nextAgent(node *Cache) *Cache {
+	return newOn(c.backend, node.scratch, DefaultTiming())
+}
+
+// nextJob lets some time pass, and changes the job of the sessions to come.
+func (c *cluster) nextJob(mode config.Mode) {
+	time.Sleep(time.Minute)
+	c.settings.Mode, c.labels.Job = mode, c.labels.Job+"1"
+}
+
+func (c *cluster) session(node *Cache) *Session {
+	labels := c.labels
+	labels.Node = node.scratch
+	session := node.Connect(Program{PID: rand.Int(), Settings: c.settings, Labels: labels, Started: time.Now()}, c)
+	c.Cleanup(func() {
+		synctest.Wait() // for a Get that the end of the test has cancelled
+		session.Close()
+	})
+	return session
 }
 
 func request(name string) Request {
 	return Request{Key: entry.Key{Runtime: "test", Name: name, Parts: map[string]string{"source": name}}}
 }
 
-func (c *cluster) get(client *Session, name string) *Ticket {
-	return client.Get(c.Context(), request(name))
+func (c *cluster) get(session *Session, name string) *Ticket {
+	return session.Get(c.Context(), request(name))
 }
 
-// getLater returns once the client has its answer or is waiting for it.
-func (c *cluster) getLater(client *Session, name string) <-chan *Ticket {
-	answer := make(chan *Ticket, 1)
-	go func() { answer <- c.get(client, name) }()
-	for ; len(answer) == 0; time.Sleep(time.Millisecond) {
-		client.cache.mutex.Lock()
-		waits := client.awaited != nil || client.waitsFor != nil
-		client.cache.mutex.Unlock()
-		if waits {
-			break
-		}
+// getLater asks from a new session on each of the nodes, and returns once all have their answers or are waiting.
+func (c *cluster) getLater(name string, nodes ...*Cache) chan *Ticket {
+	answers := make(chan *Ticket, len(nodes))
+	for _, node := range nodes {
+		session := c.session(node)
+		go func() { answers <- c.get(session, name) }()
 	}
-	return answer
+	synctest.Wait()
+	return answers
+}
+
+// after lets time pass, and checks how many of the answers have come by then.
+func (c *cluster) after(pause time.Duration, count int, answers chan *Ticket) {
+	c.Helper()
+	time.Sleep(pause)
+	if synctest.Wait(); len(answers) != count {
+		c.Fatalf("%d answers, not %d", len(answers), count)
+	}
 }
 
 // settle does what an adapter does with a ticket, and reports whether that was to compile.
 func (c *cluster) settle(ticket *Ticket) (compiled bool) {
-	want := storetest.Body(ticket.Key.Name)
+	want := bytes.Repeat([]byte(ticket.Key.Name+";"), 100)
 	if ticket.Entry == nil {
 		if err := ticket.Put(bytes.NewReader(want), int64(len(want)), nil); err != nil {
 			c.Error(err)
@@ -100,14 +170,14 @@ func (c *cluster) settle(ticket *Ticket) (compiled bool) {
 // expect runs a program that needs the named kernels, and checks how many it compiles.
 func (c *cluster) expect(compiles int, node *Cache, names ...string) {
 	c.Helper()
-	client, count := c.client(node), 0
-	defer client.Close()
+	session, count := c.session(node), 0
 	for _, name := range names {
-		if c.settle(c.get(client, name)) {
+		if c.settle(c.get(session, name)) {
 			count++
 		}
 	}
-	if count != compiles {
+	session.Close()
+	if synctest.Wait(); count != compiles {
 		c.Fatalf("%d compiles, not %d; warnings: %q", count, compiles, c.warnings)
 	}
 }
@@ -119,32 +189,25 @@ func (c *cluster) expectWarnings(count int) {
 	}
 }
 
-func (c *cluster) files(pattern string) []string {
-	paths, _ := filepath.Glob(filepath.Join(c.settings.Store, "v1", pattern))
+// files lists the paths on the disk that fit a pattern, once the background work has come to rest.
+func (c *cluster) files(pattern string) (paths []string) {
+	synctest.Wait()
+	for name := range c.disk.Files {
+		if fits, _ := path.Match(pattern, name); fits {
+			paths = append(paths, name)
+		}
+	}
 	return paths
 }
 
-func (c *cluster) intercept(with func(operation, path string, perform func() error) error) {
-	store.Intercept = with
-	c.Cleanup(func() { store.Intercept = nil }) // after the cleanups of the nodes, which come later
-}
-
-// onEachLayout runs a test with its peers on one node, under two agents of one node, and on two nodes.
-func onEachLayout(t *testing.T, test func(c *cluster, first, second *Cache)) {
-	t.Run("one agent", func(t *testing.T) {
-		c := newCluster(t)
-		node := c.node()
-		test(c, node, node)
+// events returns the events of one kind from the journals in the store.
+func (c *cluster) events(kind journal.Kind) (events []journal.Event) {
+	synctest.Wait()
+	history, _ := journal.Open("", c.store())
+	_ = history.Each(journal.Scope{}, func(event journal.Event) {
+		if event.Kind == kind {
+			events = append(events, event)
+		}
 	})
-	t.Run("one node, readonly", func(t *testing.T) {
-		c, scratch := newCluster(t), t.TempDir()
-		c.settings.Mode = config.ReadOnly
-		_, err := OpenStore(c.settings).Marks(true)
-		must(t, err)
-		test(c, c.nodeAt(scratch), c.nodeAt(scratch))
-	})
-	t.Run("two nodes", func(t *testing.T) {
-		c := newCluster(t)
-		test(c, c.node(), c.node())
-	})
+	return events
 }

@@ -2,225 +2,185 @@ package cache
 
 import (
 	"context"
-	"errors"
-	"io/fs"
+	"fmt"
 	"maps"
-	"slices"
+	"math"
 	"time"
 
+	"github.com/jitonce/jitonce/internal/cache/flight"
+	"github.com/jitonce/jitonce/internal/cache/lease"
+	"github.com/jitonce/jitonce/internal/cache/tiers"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/node/host"
-	"github.com/jitonce/jitonce/internal/store"
 )
 
 // A Request asks for one key.
 type Request struct {
 	Key entry.Key
-	// Hold, if not zero, is how long peers wait for this client's compile. Use it where the end may never be seen.
+	// Hold, if not zero, is how long peers wait for this session's compile. Use it where the end may never be seen.
 	Hold time.Duration
-	// NoLease means that the client neither waits nor is waited for.
+	// NoLease means that the session neither waits nor is waited for.
 	NoLease bool
 }
 
-// Get returns a ticket that holds the entry, or else the duty to compile it. It may first wait for a peer's compile,
-// for at most the client's MaxWait, or until ctx ends.
-func (cl *Session) Get(ctx context.Context, request Request) *Ticket {
+// After MaxWait one waiter takes over, and the rest wait for that one. If a compile cannot finish while its peers wait,
+// that would go on once for each rank. So a request waits for at most this many times MaxWait in all.
+const maxWaits = 3
+
+// Why a session compiles although a peer did too. These go into the journal.
+const (
+	reasonDied       = "the peer that was compiling it died"
+	reasonStalled    = "a peer's compile took longer than JITONCE_MAX_WAIT"
+	reasonPeerFailed = "a peer's compile stored nothing"
+	reasonCycle      = "a peer is compiling the same call cycle from its other end"
+)
+
+// Get returns a ticket that holds the entry, or else the duty to compile it.
+// It may first wait for a peer's compile, but no longer than until ctx ends.
+func (s *Session) Get(ctx context.Context, request Request) *Ticket {
 	parts := make(map[string]string, len(request.Key.Parts)+2)
 	maps.Copy(parts, request.Key.Parts)
-	parts[entry.PartFlavour], parts[entry.PartSalt] = host.Flavour(), cl.Settings.Salt
+	parts[entry.PartFlavour], parts[entry.PartSalt] = s.cache.flavour, s.Settings.Salt
 	request.Key.Parts = parts
 
-	t := &Ticket{Request: request, client: cl, digest: request.Key.Digest(), asked: time.Now()}
-	switch {
-	case cl.cachesNothing():
-		t.reason = "the mode is " + string(cl.Settings.Mode)
-	case cl.Only != nil:
-		if cl.open(); cl.Only[t.digest] || cl.Only[AnyKey] {
-			_ = t.findOnNode() || t.findInStores()
-		}
-	default:
-		cl.open()
+	t := &Ticket{Request: request, session: s, digest: request.Key.Digest(), asked: time.Now()}
+	if s.cachesNothing() {
+		t.Reason = "the mode is " + string(s.Settings.Mode)
+	} else if t.search = s.tiers().Search(t.digest, &t.Result, s.accepts); s.Only == nil {
 		t.Keep = true
 		t.resolve(ctx)
+	} else if s.Only[t.digest] || s.Only[AnyKey] {
+		_ = t.search.OnNode() || t.search.InStores()
 	}
 	t.answered = time.Now()
-	cl.cache.mutex.Lock()
-	defer cl.cache.mutex.Unlock()
-	cl.tickets = append(cl.tickets, t)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.tickets = append(s.tickets, t)
 	return t
 }
 
-// resolve ends with an entry, with the flight that makes this client the compiler, or with neither.
-func (t *Ticket) resolve(ctx context.Context) {
-	cl := t.client
-	defer cl.endHeadStart()
-	if !t.NoLease && cl.Settings.MaxWait > 0 {
-		t.stayBehind(ctx)
-	}
-	if t.findOnNode() {
-		return
-	}
-	if t.NoLease {
-		t.findInStores()
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, cl.Settings.MaxWait)
-	defer cancel()
-	for {
-		f, leads := cl.join(t.digest)
-		cl.endHeadStart()
-		if leads {
-			t.lead(ctx, f)
-			return
-		}
-		goOn := t.follow(ctx, f)
-		if t.findOnNode() {
-			return
-		}
-		if !goOn {
-			t.findInStores()
-			return
-		}
-	}
-}
-
-// lead asks the stores on behalf of the whole node.
-func (t *Ticket) lead(ctx context.Context, f *flight) {
-	cl := t.client
-	found := t.findOnNode() || slices.ContainsFunc(cl.readOnly, t.recallIn) || t.recallIn(cl.shared) || slices.ContainsFunc(cl.readOnly, t.findIn)
-	result := proceed
-	if !found && cl.shared != nil {
-		result = t.await(ctx, f, cl.shared)
-	}
-	if !found && result == proceed {
-		// Without a lease in the store, one on the node still keeps this node's other agents from compiling.
-		result = t.await(ctx, f, cl.unpublished)
-	}
-	switch {
-	case t.Entry != nil:
-		f.finish(published)
-	case errors.Is(ctx.Err(), context.Canceled):
-		f.finish(orphaned)
-	case result == everyoneCompiles:
-		f.finish(failed)
-	case result == thisOneCompiles:
-		f.finish(orphaned)
-	default:
-		t.flight = f
-		f.startCompiling(t.Hold)
-	}
-}
-
-func (t *Ticket) findOnNode() bool {
-	return t.findIn(t.client.copies) || t.findIn(t.client.unpublished)
-}
-
-func (t *Ticket) findInStores() bool {
-	cl := t.client
-	return slices.ContainsFunc(cl.readOnly, t.findIn) || (cl.shared != nil && t.findIn(cl.shared))
-}
-
-func (t *Ticket) recallIn(p *place) bool { return p != nil && t.takeFrom(p, p.recall(t.digest)) }
-
-func (t *Ticket) findIn(p *place) bool {
-	if t.recallIn(p) {
-		return true
-	}
-	state, err := p.look(t.digest)
-	if err != nil {
-		t.client.complain(p, "read", err)
-	}
-	return t.takeFrom(p, state.Objects)
-}
-
-// takeFrom makes the first sound and acceptable object the ticket's entry.
-func (t *Ticket) takeFrom(p *place, objects []store.Object) bool {
-	for _, object := range objects {
-		if t.client.isAside(object.Ref) {
-			t.reason = "the entry was set aside"
-			continue
-		}
-		if slices.Contains(t.outdated, object.Ref) {
-			continue
-		}
-		e, err := p.load(object, t.client.cache.scratch)
-		if err != nil {
-			t.cannotLoad(p, object, err)
-			continue
-		}
-		if !t.accepts(e) {
-			t.outdated, t.reason = append(t.outdated, e.Ref), "the mode is recache"
-			e.Close()
-			continue
-		}
-		t.Entry, t.source = e, p.source
-		t.client.spread(e, p)
-		return true
-	}
-	return false
-}
-
-func (t *Ticket) cannotLoad(p *place, object store.Object, err error) {
-	if errors.Is(err, fs.ErrNotExist) { // evicted since the listing
-		return
-	}
-	t.reason = err.Error()
-	damaged := errors.Is(err, entry.ErrDamaged)
-	if p.writable && (damaged || errors.Is(err, store.ErrUntrusted)) {
-		_ = p.do(func() error { return p.Discard(object) })
-	}
-	if !damaged || !p.writable {
-		t.client.complain(p, "load an entry from", err)
-	}
-}
-
-// accepts is false, in mode recache, for what an earlier job stored.
-func (t *Ticket) accepts(e *entry.Entry) bool {
-	cl := t.client
-	if cl.Settings.Mode != config.Recache || t.waited > 0 {
+// accepts is true of every entry, except in mode recache. That mode is the cure for an input that keys miss, so it takes
+// only what is certainly new: an entry that the same mode made, in this job or on this node since the run began.
+// Having waited for a peer proves nothing, because the peer may have failed and left the old entry in place.
+func (s *Session) accepts(e *entry.Entry) bool {
+	if s.Settings.Mode != config.Recache {
 		return true
 	}
 	meta, err := e.Meta()
-	if err != nil {
-		return false
-	}
-	ours := meta.Job == cl.Labels.Job && meta.Mode == string(config.Recache)
-	return ours || (meta.Node == cl.Labels.Node && meta.Created.After(cl.Started))
+	return err == nil && meta.Mode == string(config.Recache) &&
+		(meta.Job == s.Labels.Job || (meta.Node == s.Labels.Node && meta.Created.After(s.Started)))
 }
 
-// spread copies an entry that was found at one place to the others that should have it.
-func (cl *Session) spread(e *entry.Entry, from *place) {
-	if from == cl.shared || from == cl.copies {
-		cl.used(e.Ref, from == cl.shared)
+// resolve leaves the ticket with an entry, or with a flight for which it must compile, or with neither.
+// In the last case the program compiles too, but nobody waits for it.
+func (t *Ticket) resolve(ctx context.Context) {
+	s, maxWait := t.session, t.session.Settings.MaxWait
+	defer s.member.EndHeadStart()
+	if t.NoLease {
+		_ = t.search.OnNode() || t.search.InStores()
+		return
 	}
-	switch {
-	case from.remote != nil:
-		_ = cl.copyPack(e.Ref, from) || cl.keepOnNode(cl.copies, e)
-	case from == cl.unpublished && cl.publish(e) && cl.keepOnNode(cl.copies, e):
-		_ = from.Discard(store.Object{Ref: e.Ref})
+	if maxWait > 0 {
+		s.member.StayBehind(ctx, t.digest)
+	}
+	if t.search.OnNode() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxWaits*min(maxWait, math.MaxInt64/maxWaits))
+	defer cancel()
+	for again := true; again; {
+		if f, leads := s.member.Enter(t.digest); leads {
+			again = false
+			t.lead(ctx, f)
+		} else {
+			again = t.follow(ctx, f)
+		}
+	}
+	if maxWait > 0 && t.waited >= maxWait {
+		s.Warn("stall", fmt.Sprintf("waited %v for a peer to compile %q, after which one waiting process compiles it too; "+
+			"JITONCE_MAX_WAIT sets the limit", maxWait, t.Key.Name))
 	}
 }
 
-func (cl *Session) publish(e *entry.Entry) bool {
-	if !cl.canPublish() {
+// follow waits for another session of this agent, and reports whether to enter the key's flight again.
+func (t *Ticket) follow(ctx context.Context, f *flight.Flight) (again bool) {
+	outcome, waited := t.session.member.Follow(ctx, f, t.session.Settings.MaxWait)
+	t.waited += waited
+	switch outcome {
+	case flight.Published, flight.Orphaned:
+		again = true
+	case flight.Stalled:
+		again, t.Reason = true, reasonStalled
+	case flight.Unstorable: // the leader has just looked in the stores
+		t.unstorable = true
+		return false
+	case flight.Failed:
+		t.Reason = reasonPeerFailed
+	case flight.GaveUp:
+		t.Reason = reasonStalled
+	case flight.InCycle:
+		t.Reason = reasonCycle
+	}
+	if t.search.OnNode() || (!again && t.search.InStores()) {
 		return false
 	}
-	if err := cl.shared.put(e); err != nil {
-		cl.cannotWrite.Store(true)
-		cl.complain(cl.shared, "write", err)
-		return false
-	}
-	cl.used(e.Ref, true)
-	cl.grew(e.Size())
-	return true
+	return again
 }
 
-func (cl *Session) keepOnNode(p *place, e *entry.Entry) bool {
-	if err := p.Put(e); err != nil {
-		cl.complain(p, "write", err)
-		return false
+// lead asks the stores on behalf of the whole node, and then ends the flight or compiles for it.
+func (t *Ticket) lead(ctx context.Context, f *flight.Flight) {
+	if t.search.OnNode() || t.search.BeforeListing() { // the last flight may have ended since resolve looked
+		f.End(flight.Published)
+		return
 	}
-	cl.cache.tierHasGrown(e.Size(), cl.Settings.MaxSize)
-	return true
+	switch result := t.awaitLease(ctx, f); result.Outcome {
+	case lease.Found:
+		f.End(flight.Published)
+	case lease.Unstorable:
+		t.unstorable = true
+		f.End(flight.Unstorable)
+	case lease.Failed:
+		t.Reason = reasonPeerFailed
+		f.End(flight.Failed)
+	case lease.GaveUp:
+		t.Reason = reasonStalled
+		f.End(flight.Orphaned)
+	case lease.InCycle:
+		t.Reason = reasonCycle
+		f.End(flight.Orphaned)
+	default: // it has the lease, or there is none to be had
+		t.flight = f
+		f.Compile(t.Hold, func(outcome flight.Outcome) {
+			result.Lease.End(outcome == flight.Orphaned || outcome == flight.Stalled)
+		})
+	}
+}
+
+// awaitLease waits in the store. If it can have no lease there, one in the node tier still keeps
+// this node's other agents from compiling the key too.
+func (t *Ticket) awaitLease(ctx context.Context, f *flight.Flight) (result lease.Result) {
+	s, view := t.session, t.session.tiers()
+	for _, tier := range []*tiers.Tier{view.Shared, view.Unpublished} {
+		if tier == nil {
+			continue
+		}
+		result = s.cache.leases.Await(ctx, lease.Request{
+			Store: tier.Store, Key: t.digest, Holder: s.holder, MayClaim: view.CanWrite(tier), MaxWait: s.Settings.MaxWait,
+			Load: func(refs []entry.Ref) bool { return t.search.Load(tier, refs) }, Cycles: f,
+		})
+		if t.waited += result.Waited; result.Stalled {
+			t.Reason = reasonStalled
+		} else if result.Died && t.Reason != reasonStalled { // a stalled flight hands its lease over as a dead one does
+			t.Reason = reasonDied
+		}
+		switch {
+		case result.Outcome == lease.Unreadable:
+			view.WarnOf(tier, "read", result.Err)
+		case result.Outcome != lease.Unwritable:
+			return result
+		case result.Err != nil:
+			view.WriteFailed(tier, result.Err)
+		}
+	}
+	return result
 }

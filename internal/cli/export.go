@@ -36,7 +36,7 @@ func newExportCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		chosen.Keep(func(item inventory.Item) bool { return !m.marks.Aside[item.Ref] })
+		chosen.Keep(func(item inventory.Item) bool { return !m.marks.Revoked[item.Ref] })
 		err = writeOutput(done.File, archive.IsExport, func(w io.Writer) (err error) {
 			done.Exported, err = archive.Export(w, chosen, m.spoolDir())
 			return err

@@ -23,7 +23,7 @@ import (
 // A manager is what the commands that look at or change a store work with.
 type manager struct {
 	settings config.Settings
-	store    *store.Dir
+	store    *store.Store
 	marks    store.Marks
 	unusable error // why the store cannot be used; one that does not exist yet is just empty
 	scratch  string

@@ -36,7 +36,7 @@ when its next job starts.`,
 		}
 		if !dryRun {
 			// Nodes may have copies of entries that were evicted earlier, so they are told even if nothing goes now.
-			if err := errors.Join(chosen.Remove(), m.dropCopies()); err != nil {
+			if err := errors.Join(chosen.Remove(), m.dropCopies(), m.store.RemoveHints()); err != nil {
 				return nil, err
 			}
 		}

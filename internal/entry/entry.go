@@ -11,7 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Larger entries go to an unnamed file, so that their size never shows in the agent's memory.
+// A larger entry is spooled to an unnamed file, so that the agent's memory stays small whatever the entries' sizes.
 const maxInMemory = 1 << 20
 
 // An Entry is a private, verified copy: nothing that happens to its source can change it.
@@ -85,7 +85,7 @@ func (e *Entry) readIntoMemory(r io.Reader, size int64) (err error) {
 		return cutShort(err)
 	}
 	end := size - checksumSize
-	e.Header, err = judge(e.memory, e.memory[end:], xxhash.Sum64(e.memory[:end]), size)
+	e.Header, err = checkSumAndHeader(e.memory, e.memory[end:], xxhash.Sum64(e.memory[:end]), size)
 	return err
 }
 
@@ -97,13 +97,13 @@ func (e *Entry) Body() io.Reader { return e.section(headerSize+e.metaSize, e.Bod
 
 // Meta parses the entry's description.
 func (e *Entry) Meta() (Meta, error) {
-	_, meta, err := Peek(e.Bytes(), e.Size())
+	_, meta, err := ReadMeta(e.Bytes(), e.Size())
 	return meta, err
 }
 
-// Close frees the copy.
+// Close frees the copy. It does nothing to a nil Entry.
 func (e *Entry) Close() {
-	if e.file != nil {
+	if e != nil && e.file != nil {
 		e.file.Close()
 	}
 }

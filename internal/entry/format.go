@@ -102,35 +102,36 @@ func Verify(r io.Reader, size int64) (Header, error) {
 	if err != nil {
 		return Header{}, cutShort(err)
 	}
-	return judge(head[:], sum[:], hash.Sum64(), size)
+	return checkSumAndHeader(head[:], sum[:], hash.Sum64(), size)
 }
 
-// judge looks at the checksum first: every format ends with one, which tells damage from a newer format.
-func judge(head, stored []byte, computed uint64, size int64) (Header, error) {
+// checkSumAndHeader looks at the checksum first. Every format ends with one, so an unknown format number
+// under a sound checksum means a newer jitonce, and under any other it means damage.
+func checkSumAndHeader(head, stored []byte, computed uint64, size int64) (Header, error) {
 	if binary.LittleEndian.Uint64(stored) != computed {
 		return Header{}, damaged("its checksum is wrong")
 	}
 	return decodeHeader(head, size)
 }
 
-// Peek reads only the front of an entry. It does not verify the checksum, so never load on its word.
-func Peek(r io.Reader, size int64) (Header, Meta, error) {
+// ReadMeta reads only the front of an entry. It does not verify the checksum, so never load an entry because it succeeds.
+func ReadMeta(r io.Reader, size int64) (Header, Meta, error) {
 	var meta Meta
-	header, err := peekInto(r, size, &meta)
+	header, err := readFront(r, size, &meta)
 	if err != nil {
 		return Header{}, Meta{}, err
 	}
 	return header, meta, nil
 }
 
-// Glance is Peek for a whole store: of the many parts and notes, it keeps only the flavour and the signature.
-func Glance(r io.Reader, size int64) (Header, Meta, error) {
+// ReadSummary is a quicker ReadMeta for listing a whole store. Of the parts and notes, it keeps the flavour and the signature.
+func ReadSummary(r io.Reader, size int64) (Header, Meta, error) {
 	var brief struct {
 		Runtime, Name string
 		Created       time.Time
 		Parts         struct{ Flavour, Signature string }
 	}
-	header, err := peekInto(r, size, &brief)
+	header, err := readFront(r, size, &brief)
 	if err != nil {
 		return Header{}, Meta{}, err
 	}
@@ -138,7 +139,7 @@ func Glance(r io.Reader, size int64) (Header, Meta, error) {
 	return header, Meta{Key: Key{brief.Runtime, brief.Name, parts}, Created: brief.Created}, nil
 }
 
-func peekInto(r io.Reader, size int64, meta any) (Header, error) {
+func readFront(r io.Reader, size int64, meta any) (Header, error) {
 	if err := checkSize(size); err != nil {
 		return Header{}, err
 	}

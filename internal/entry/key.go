@@ -1,4 +1,4 @@
-// Package entry defines keys and the stored form of one compile.
+// Package entry defines keys, which name the inputs of a compile, and entries, which hold its result.
 package entry
 
 import (
@@ -29,7 +29,7 @@ type Key struct {
 // A Digest is the hash of a Key.
 type Digest [sha256.Size]byte
 
-// Digest hashes the runtime and the parts. Lengths go in too, so no two keys read alike.
+// Digest hashes the runtime and the parts. Each text is preceded by its length, so no two keys give the same bytes.
 func (k Key) Digest() Digest {
 	text := make([]byte, 0, 2048)
 	add := func(word string) {

@@ -1,112 +1,126 @@
 package journal
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"io/fs"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
-// A file's time comes from the file server's clock, and an event's from its node's.
+// A file's time comes from the file server's clock, and an event's from its node's. They may differ by this much.
 const clockSkew = 10 * time.Minute
-
-// A File is one agent's journal.
-type File struct {
-	Path     string
-	Size     int64
-	Modified time.Time
-	mine     bool
-}
 
 // A History is the journals about one store.
 type History struct {
-	Files    []File // newest first
+	Files    []store.File // newest first
 	Progress *ui.Progress
 }
 
 // Open lists the journals in a store and in this node's scratch directory. With an error, it has those that it found.
-func Open(scratch string, dir *store.Dir) (*History, error) {
-	paths, err := Files(scratch, dir)
-	h := &History{}
-	for _, path := range paths {
-		if info, err := os.Lstat(path); err == nil {
-			mine := int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
-			h.Files = append(h.Files, File{path, info.Size(), info.ModTime(), mine})
-		}
+func Open(scratch string, shared *store.Store) (*History, error) {
+	var inStore, onNode []store.File
+	var storeErr, nodeErr error
+	if shared.Location() != "" {
+		inStore, storeErr = shared.Journals()
 	}
-	slices.SortStableFunc(h.Files, func(a, b File) int { return b.Modified.Compare(a.Modified) })
-	return h, err
+	if scratch != "" {
+		onNode, nodeErr = store.Open(NodeLocation(scratch, shared.Location()), backend.Node).Journals()
+	}
+	h := &History{Files: append(inStore, onNode...)}
+	slices.SortStableFunc(h.Files, func(a, b store.File) int { return b.Modified.Compare(a.Modified) })
+	return h, errors.Join(storeErr, nodeErr)
 }
 
 // A Scope selects events. The zero Scope selects all.
 type Scope struct {
 	Job     string
-	Session string
+	Session string // if it is set, Job is ignored
 	Since   time.Time
+}
+
+func (s Scope) includes(event Event) bool {
+	if s.Session != "" {
+		return cmp.Or(event.Session, event.Job) == s.Session && !event.Time.Before(s.Since)
+	}
+	return (s.Job == "" || event.Job == s.Job) && !event.Time.Before(s.Since)
 }
 
 // Each visits the events in a scope. Those of one process come in the order in which they ended.
 func (h *History) Each(scope Scope, visit func(Event)) error {
-	inTime := func(event Event) {
-		if !event.Time.Before(scope.Since) {
+	return h.read(scope, func(file store.File) bool { return !file.Modified.Add(clockSkew).Before(scope.Since) }, visit)
+}
+
+// read passes over the journals that have gone, and those that are closed to this user or not to be trusted.
+func (h *History) read(scope Scope, wanted func(store.File) bool, visit func(Event)) error {
+	h.Progress.Stage("reading journals", len(h.Files))
+	for _, file := range h.Files {
+		if h.Progress.Add(1); !wanted(file) {
+			continue
+		}
+		r, err := file.Open()
+		if err == nil {
+			err = errors.Join(decode(r, scope, visit), r.Close())
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, store.ErrUntrusted) {
+			return fmt.Errorf("cannot read a journal: %w", err)
+		}
+	}
+	return nil
+}
+
+// decode passes over lines that are cut short or damaged.
+func decode(r io.Reader, scope Scope, visit func(Event)) error {
+	const maxLine = 32 << 20
+	var mention []byte // a line without it is about another job, which is much quicker to see than to parse
+	if id := cmp.Or(scope.Session, scope.Job); id != "" {
+		mention, _ = json.Marshal(id)
+	}
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, maxLine)
+	for lines.Scan() {
+		if !bytes.Contains(lines.Bytes(), mention) {
+			continue
+		}
+		var event Event
+		if json.Unmarshal(bytes.Trim(lines.Bytes(), "\x00"), &event) == nil && event.Kind != "" && scope.includes(event) {
 			visit(event)
 		}
 	}
-	return h.eachFile(func(file File) error {
-		switch {
-		case file.Modified.Add(clockSkew).Before(scope.Since):
-			return nil
-		case scope.Session != "":
-			return ReadSession(file.Path, scope.Session, inTime)
-		case scope.Job != "":
-			return ReadJob(file.Path, scope.Job, inTime)
-		}
-		return ReadFile(file.Path, inTime)
-	})
-}
-
-// eachFile passes over journals that are closed to this user, as those of a group's other members may be.
-func (h *History) eachFile(read func(File) error) error {
-	h.Progress.Stage("reading journals", len(h.Files))
-	for _, file := range h.Files {
-		if err := read(file); err != nil && !errors.Is(err, os.ErrPermission) {
-			return fmt.Errorf("cannot read a journal: %w", err)
-		}
-		h.Progress.Add(1)
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return nil
 	}
-	return nil
+	return lines.Err()
 }
 
 // LastJob names this user's job that was active last, or is empty if there is none.
 func (h *History) LastJob() (string, error) {
 	var last Event
-	err := h.eachFile(func(file File) error {
-		if !file.mine || file.Modified.Add(clockSkew).Before(last.Time) {
-			return nil
+	mayBeLater := func(file store.File) bool { return file.Mine && !file.Modified.Add(clockSkew).Before(last.Time) }
+	err := h.read(Scope{}, mayBeLater, func(event Event) {
+		if event.Job != "" && event.Kind != Revoked && event.Time.After(last.Time) {
+			last = event
 		}
-		return ReadFile(file.Path, func(event Event) {
-			if event.Job != "" && event.Kind != SetAside && event.Time.After(last.Time) {
-				last = event
-			}
-		})
 	})
 	return last.Job, err
 }
 
 // Uses visits each time that an entry was stored or needed.
 func (h *History) Uses(visit func(ref entry.Ref, at time.Time)) error {
-	return h.eachFile(func(file File) error {
-		return ReadFile(file.Path, func(event Event) {
-			if ref, err := event.Ref(); err == nil && event.Kind != SetAside {
-				visit(ref, event.Time)
-			}
-		})
+	return h.Each(Scope{}, func(event Event) {
+		if ref, err := event.Ref(); err == nil && event.Kind != Revoked {
+			visit(ref, event.Time)
+		}
 	})
 }
 
@@ -123,11 +137,6 @@ func (h *History) KeysOf(job string) (map[entry.Digest]bool, error) {
 
 // Knows reports whether any journal mentions a job.
 func (h *History) Knows(job string) (known bool, err error) {
-	err = h.eachFile(func(file File) error {
-		if known {
-			return nil
-		}
-		return ReadJob(file.Path, job, func(Event) { known = true })
-	})
+	err = h.read(Scope{Job: job}, func(store.File) bool { return !known }, func(Event) { known = true })
 	return known, err
 }

@@ -1,26 +1,18 @@
-// Package journal records what each job did. Every agent appends to a file of its own,
-// because appends from several nodes corrupt a file on NFS.
+// Package journal records what each job did, and answers questions about past jobs.
+//
+// A journal is a file of events, one JSON object a line. Every agent appends to a file of its own through a Writer,
+// because appends from several nodes corrupt a file on NFS. A History reads them all back.
 package journal
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/node/host"
-	"github.com/jitonce/jitonce/internal/store"
 )
 
 // A Kind says what happened.
@@ -28,12 +20,12 @@ type Kind string
 
 // The kinds of event.
 const (
-	Start    Kind = "start"     // `jitonce run` started a program; kept on the node only
-	Hit      Kind = "hit"       // an entry was loaded
-	Compile  Kind = "compile"   // a kernel with a key was compiled
-	Bypass   Kind = "bypass"    // a kernel was compiled past the cache: it has no key, or the mode is nocache
-	SetAside Kind = "set-aside" // an entry will never be loaded again
-	Use      Kind = "use"       // an entry was needed, though no hit says so: it led on to another, or its journal has gone
+	Start   Kind = "start"     // `jitonce run` started a program; kept on the node only
+	Hit     Kind = "hit"       // an entry was loaded
+	Compile Kind = "compile"   // a kernel with a key was compiled
+	Bypass  Kind = "bypass"    // a kernel was compiled past the cache: it has no key, or the mode is nocache
+	Revoked Kind = "set-aside" // an entry will never be loaded again
+	Use     Kind = "use"       // an entry was needed, though no hit says so: it led on to another, or its journal has gone
 )
 
 // An Event is one line of a journal. A wait is a hit or compile whose Waited is not zero.
@@ -67,84 +59,7 @@ func (e Event) Ref() (entry.Ref, error) { return entry.ParseRef(e.Key + "." + e.
 // LineSize is about what a hit adds to a journal.
 const LineSize = 400
 
-const suffix = ".jsonl"
-
-// OnNode holds the journals that could not, or must not, be written to a store.
-func OnNode(scratch, storeRoot string) *store.Dir {
-	return store.NewDir(filepath.Join(scratch, "journals", fmt.Sprintf("%016x", xxhash.Sum64String(storeRoot))), store.Private)
-}
-
-// Files lists the journals about a store that this node can see, in the store and in scratch.
-func Files(scratch string, shared *store.Dir) (paths []string, err error) {
-	for _, dir := range []*store.Dir{shared, OnNode(scratch, shared.Root())} {
-		if !filepath.IsAbs(dir.Root()) {
-			continue
-		}
-		files, listErr := os.ReadDir(dir.JournalFolder())
-		if !errors.Is(listErr, fs.ErrNotExist) {
-			err = errors.Join(err, listErr)
-		}
-		for _, file := range files {
-			stem, isJournal := strings.CutSuffix(file.Name(), suffix)
-			if _, err := entry.ParseID(stem); err == nil && isJournal && file.Type().IsRegular() {
-				paths = append(paths, filepath.Join(dir.JournalFolder(), file.Name()))
-			}
-		}
-	}
-	return paths, err
-}
-
-// ReadFile visits a journal's events in order. A journal that has gone has none.
-func ReadFile(path string, visit func(Event)) error { return readFile(path, nil, visit) }
-
-// ReadJob is ReadFile for one job's events. It is quick on the journals of other jobs.
-func ReadJob(path, job string, visit func(Event)) error {
-	quoted, _ := json.Marshal(job)
-	return readFile(path, quoted, func(event Event) {
-		if event.Job == job {
-			visit(event)
-		}
-	})
-}
-
-// ReadSession is ReadFile for the events of one session.
-func ReadSession(path, session string, visit func(Event)) error {
-	quoted, _ := json.Marshal(session)
-	return readFile(path, quoted, func(event Event) {
-		if cmp.Or(event.Session, event.Job) == session {
-			visit(event)
-		}
-	})
-}
-
-func readFile(path string, mention []byte, visit func(Event)) error {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return read(file, mention, visit)
-}
-
-// read passes over lines that are cut short or damaged, or that lack mention.
-func read(r io.Reader, mention []byte, visit func(Event)) error {
-	const maxLine = 32 << 20
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, maxLine)
-	for lines.Scan() {
-		if !bytes.Contains(lines.Bytes(), mention) {
-			continue
-		}
-		var event Event
-		if json.Unmarshal(bytes.Trim(lines.Bytes(), "\x00"), &event) == nil && event.Kind != "" {
-			visit(event)
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil
-	}
-	return lines.Err()
+// NodeLocation is the place on this node for the journals that could not, or must not, be written to a store.
+func NodeLocation(scratch, storeLocation string) string {
+	return filepath.Join(scratch, "journals", fmt.Sprintf("%016x", xxhash.Sum64String(storeLocation)))
 }

@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 func TestEventsGoToTheNodeWhenTheStoreCannotBeWritten(t *testing.T) {
 	scratch := t.TempDir()
-	shared := store.NewDir(filepath.Join(os.DevNull, "store"), store.Private)
-	writer := NewWriter(shared, OnNode(scratch, shared.Root()))
+	shared := store.Open(filepath.Join(os.DevNull, "store"), backend.Private)
+	writer := NewWriter(shared, store.Open(NodeLocation(scratch, shared.Location()), backend.Node))
 	want := []string{"plain", "two\nlines"}
 	for _, name := range want {
 		writer.Add(Event{Kind: Hit, Name: name})
@@ -24,10 +25,8 @@ func TestEventsGoToTheNodeWhenTheStoreCannotBeWritten(t *testing.T) {
 	writer.Flush(time.Minute)
 
 	var got []string
-	paths, _ := Files(scratch, shared)
-	for _, path := range paths {
-		_ = ReadFile(path, func(e Event) { got = append(got, e.Name) })
-	}
+	history, _ := Open(scratch, shared)
+	_ = history.Each(Scope{}, func(e Event) { got = append(got, e.Name) })
 	if !slices.Equal(got, want) {
 		t.Fatal(got)
 	}
@@ -35,15 +34,15 @@ func TestEventsGoToTheNodeWhenTheStoreCannotBeWritten(t *testing.T) {
 
 func TestALargeJobsHitsShareLinesAndKeepTheirSums(t *testing.T) {
 	const ranks, kernels = 128, 100
-	dir := store.NewDir(t.TempDir(), store.Private)
+	dir := store.Open(t.TempDir(), backend.Private)
 	writer := NewWriter(dir)
 	for i := range ranks * kernels {
 		writer.Add(Event{Kind: Hit, Key: strconv.Itoa(i / ranks), Waited: float64(i % 4)})
 	}
 	writer.Flush(time.Minute)
 	var lines, hits, waited float64
-	paths, _ := Files("", dir)
-	_ = ReadFile(paths[0], func(e Event) {
+	history, _ := Open("", dir)
+	_ = history.Each(Scope{}, func(e Event) {
 		lines, hits, waited = lines+1, hits+float64(1+e.Repeats), waited+e.Waited*float64(1+e.Repeats)
 	})
 	if lines > 2*detailedEvents || hits != ranks*kernels || math.Abs(waited-1.5*hits) > 1e-6 {
@@ -56,7 +55,7 @@ func FuzzDamageLosesOnlyItsOwnLine(f *testing.F) {
 	f.Add("\x00\x00\x00")
 	f.Fuzz(func(t *testing.T, junk string) {
 		var last Event
-		err := read(strings.NewReader(junk+"\n"+`{"kind":"hit","name":"after"}`), nil, func(e Event) { last = e })
+		err := decode(strings.NewReader(junk+"\n"+`{"kind":"hit","name":"after"}`), Scope{}, func(e Event) { last = e })
 		if err != nil || last.Name != "after" {
 			t.Fatal(last, err)
 		}

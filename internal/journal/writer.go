@@ -1,19 +1,14 @@
 package journal
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
-	"iter"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
-	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
 )
 
@@ -30,51 +25,42 @@ const (
 // A Writer appends events in the background, so that a slow store delays no program.
 // It writes at once, since a scheduler can kill the agent at any time.
 type Writer struct {
-	places   []*store.Dir // when one fails, the next takes over
-	file     *os.File
-	unsynced bool
+	// Only the one goroutine that is writing uses these.
+	id        entry.ID
+	places    []*store.Store // when one fails, the next takes over
+	unflushed bool
 
-	mutex    sync.Mutex
-	pending  []Event
-	count    int
-	folded   map[foldedHit]*Event
-	wantSync bool
-	work     chan struct{} // holds one signal for each new idle
-	idle     chan struct{} // closed when the background work ends; nil if there is none
+	mutex     sync.Mutex
+	pending   []Event
+	count     int
+	folded    map[foldedHit]*Event
+	wantFlush bool
+	idle      chan struct{} // closed when the writing goroutine ends; nil if there is none
 }
 
+// A foldedHit is what the hits that share a line have in common.
 type foldedHit struct {
 	job, session, key, entry string
 	kind                     Kind
 	waited                   bool
 }
 
-// NewWriter creates no file until the first event. The writer lasts as long as the process.
-func NewWriter(places ...*store.Dir) *Writer {
-	w := &Writer{places: places, work: make(chan struct{}, 1)}
-	go func() { // a goroutine for each event would spend more on growing its stack than on writing
-		for range w.work {
-			w.drain()
-		}
-	}()
-	return w
-}
+// NewWriter creates no file until the first event.
+func NewWriter(places ...*store.Store) *Writer { return &Writer{id: entry.NewID(), places: places} }
 
 // Write makes a whole journal at once.
-func Write(dir *store.Dir, events iter.Seq[Event]) error {
-	file, err := dir.CreateJournal(newName())
-	if err != nil {
-		return err
-	}
-	buffer := bufio.NewWriter(file)
-	encoder := json.NewEncoder(buffer)
-	for event := range events {
-		_ = encoder.Encode(&event) // Flush reports what went wrong
-	}
-	return errors.Join(buffer.Flush(), file.Close())
+func Write(s *store.Store, events []Event) error {
+	return s.AppendToJournal(entry.NewID(), encode(events), true)
 }
 
-func newName() string { return entry.NewID().String() + suffix }
+func encode(events []Event) []byte {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for i := range events {
+		_ = encoder.Encode(&events[i])
+	}
+	return lines.Bytes()
+}
 
 // Add records an event, and reports whether it takes a line of its own.
 func (w *Writer) Add(event Event) (ownLine bool) {
@@ -90,6 +76,7 @@ func (w *Writer) Add(event Event) (ownLine bool) {
 	return true
 }
 
+// fold holds a hit back for a few seconds, so that others like it can join its line.
 func (w *Writer) fold(event Event) (ownLine bool) {
 	name := foldedHit{event.Job, event.Session, event.Key, event.Entry, event.Kind, event.Waited > 0}
 	if first := w.folded[name]; first != nil {
@@ -107,7 +94,8 @@ func (w *Writer) fold(event Event) (ownLine bool) {
 	return true
 }
 
-// Unfold begins to write the hits that are being held back. Call it when a program ends, as the agent may be next.
+// Unfold begins to write the hits that are being held back. Call it when a program ends,
+// since a scheduler may kill the agent right after.
 func (w *Writer) Unfold() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -127,7 +115,7 @@ func (w *Writer) Unfold() {
 func (w *Writer) Flush(limit time.Duration) {
 	w.Unfold()
 	w.mutex.Lock()
-	w.wantSync = true
+	w.wantFlush = true
 	idle := w.wake()
 	w.mutex.Unlock()
 	select {
@@ -136,61 +124,35 @@ func (w *Writer) Flush(limit time.Duration) {
 	}
 }
 
+// wake starts a goroutine to write, unless one runs. It needs the mutex.
 func (w *Writer) wake() <-chan struct{} {
 	if w.idle == nil {
 		w.idle = make(chan struct{})
-		w.work <- struct{}{}
+		go w.drain()
 	}
 	return w.idle
 }
 
 func (w *Writer) drain() {
-	for {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for len(w.pending) > 0 || w.wantFlush {
+		events, flush := w.pending, w.wantFlush
+		w.pending, w.wantFlush = nil, false
+		w.mutex.Unlock()
+		w.write(encode(events), flush)
 		w.mutex.Lock()
-		events, wantSync := w.pending, w.wantSync
-		w.pending, w.wantSync = nil, false
-		if len(events) == 0 && !wantSync {
-			close(w.idle)
-			w.idle = nil
-			w.mutex.Unlock()
+	}
+	close(w.idle)
+	w.idle = nil
+}
+
+func (w *Writer) write(lines []byte, flush bool) {
+	for len(w.places) > 0 && (len(lines) > 0 || w.unflushed) {
+		err := w.places[0].AppendToJournal(w.id, lines, flush)
+		if w.unflushed = err == nil && !flush; err == nil {
 			return
 		}
-		w.mutex.Unlock()
-		w.write(events)
-		if wantSync {
-			w.sync()
-		}
-	}
-}
-
-// sync sends what was written to a file server. On a local disk, every reader sees it already.
-func (w *Writer) sync() {
-	if w.file != nil && w.unsynced {
-		if filesystem, _ := host.FilesystemOf(w.file.Name()); filesystem.Shared {
-			_ = w.file.Sync()
-		}
-		w.unsynced = false
-	}
-}
-
-func (w *Writer) write(events []Event) {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	for i := range events {
-		_ = encoder.Encode(&events[i])
-	}
-	for lines.Len() > 0 && len(w.places) > 0 {
-		var err error
-		if w.file == nil {
-			w.file, err = w.places[0].CreateJournal(newName())
-		}
-		if err == nil {
-			if _, err = w.file.Write(lines.Bytes()); err == nil {
-				w.unsynced = true
-				return
-			}
-			w.file.Close()
-		}
-		w.file, w.places = nil, w.places[1:]
+		w.places = w.places[1:]
 	}
 }

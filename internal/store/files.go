@@ -1,188 +1,129 @@
 package store
 
 import (
-	"bufio"
-	"errors"
-	"fmt"
+	"encoding/hex"
 	"io"
-	"io/fs"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
+	"path"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
-const largeTransfer = 4 << 20
-
-// Intercept stands between a Dir and each operation on its filesystem, when a test sets it.
-var Intercept func(operation, path string, perform func() error) error
-
-func do(operation, path string, perform func() error) error {
-	if Intercept != nil {
-		return Intercept(operation, path, perform)
-	}
-	return perform()
-}
-
-// open is os.OpenFile without the five system calls that offer a file to the poller.
-func open(path string, flags int, mode fs.FileMode) (file *os.File, err error) {
-	err = do("open", path, func() error {
-		for {
-			descriptor, err := unix.Open(path, flags|unix.O_CLOEXEC, uint32(mode.Perm()))
-			if err == nil {
-				file = os.NewFile(uintptr(descriptor), path)
-				return nil
-			}
-			if !errors.Is(err, unix.EINTR) {
-				return &fs.PathError{Op: "open", Path: path, Err: err}
-			}
+// Walk visits every entry with its size and the time when it was stored, those of a pack together.
+// An entry that is being packed meanwhile may be visited twice, but is not missed.
+func (s *Store) Walk(visit func(ref entry.Ref, size int64, stored time.Time)) error {
+	s.packs.expire()
+	err := s.eachInShards(func(folder, name string) error {
+		ref, ok := parseEntryName(name)
+		if !ok || folder != shard(ref.Key) || s.packs.locate(ref) != nil {
+			return nil
 		}
-	})
-	return file, err
-}
-
-// list returns the names in a directory: none if it is missing.
-func (d *Dir) list(dir string) ([]string, error) {
-	names, err := readNames(dir)
-	if isGone(err) && d.reveal(dir) {
-		names, err = readNames(dir)
-	}
-	if isGone(err) {
-		return nil, nil
-	}
-	return names, err
-}
-
-// reveal reports whether a directory that seems to be missing exists. Listing its parent is what makes
-// a network filesystem forget "not found"; a mkdir that fails with "exists" does not.
-func (d *Dir) reveal(dir string) bool {
-	if d.onNode { // another process may just have made it
-		return unix.Access(dir, unix.F_OK) == nil
-	}
-	parent := filepath.Dir(dir)
-	names, err := readNames(parent)
-	if isGone(err) && parent != dir && d.reveal(parent) {
-		names, _ = readNames(parent)
-	}
-	return slices.Contains(names, filepath.Base(dir))
-}
-
-func readNames(dir string) ([]string, error) {
-	file, err := open(dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return file.Readdirnames(0)
-}
-
-// publish is the one way that a file with contents appears. It does not sync:
-// closing flushes to a file server, and checksums catch what a power cut leaves.
-func (d *Dir) publish(path string, write func(*os.File) error) error {
-	temporary := fmt.Sprintf("%s.%016x%s", path, rand.Uint64(), temporarySuffix)
-	file, err := d.create(temporary)
-	if err != nil {
-		return err
-	}
-	err = do("write", temporary, func() error { return write(file) })
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	if err == nil {
-		err = rename(temporary, path)
-	}
-	if err != nil {
-		_ = remove(temporary)
-	}
-	return err
-}
-
-// publishDurably is for a file that replaces others, which a power cut must not take along.
-func (d *Dir) publishDurably(path string, write func(io.Writer) error) error {
-	return d.publish(path, func(file *os.File) error {
-		buffered := bufio.NewWriterSize(struct{ io.Writer }{file}, largeTransfer)
-		if err := write(buffered); err != nil {
+		info, err := s.backend.Stat(background, entryName(ref))
+		if err == nil {
+			visit(ref, info.Size, info.Modified)
+		} else if !isGone(err) {
 			return err
 		}
-		if err := buffered.Flush(); err != nil {
-			return err
-		}
-		if d.checkFolders() == nil { // the owner may have opened the store since the job ended
-			_ = file.Chmod(d.permissions().Perm() &^ 0o111)
-		}
-		return file.Sync()
-	})
-}
-
-// create makes a new file, and the directories above it.
-func (d *Dir) create(path string) (file *os.File, err error) {
-	mode := d.permissions() &^ 0o111
-	err = d.withParents(path, func() error {
-		file, err = open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
-		return err
-	})
-	if err == nil && mode&0o077 != 0 {
-		_ = file.Chmod(mode.Perm()) // whatever the umask
-	}
-	return file, err
-}
-
-// touch makes an empty file, whose name is its whole meaning.
-func (d *Dir) touch(path string) error {
-	file, err := d.create(path)
-	if errors.Is(err, fs.ErrExist) {
 		return nil
-	}
+	})
 	if err != nil {
 		return err
 	}
-	return file.Close()
-}
-
-// withParents runs an operation that creates path, making its directories if they prove to be missing.
-func (d *Dir) withParents(path string, operation func() error) error {
-	err := operation()
-	if parent := filepath.Dir(path); isGone(err) && parent != path {
-		err = d.withParents(parent, func() error { return d.mkdir(parent) })
-		if err == nil || (errors.Is(err, fs.ErrExist) && d.reveal(parent)) {
-			err = operation()
+	packs, _, err := s.packs.current()
+	seen := map[entry.Ref]bool{}
+	for _, p := range packs {
+		for i := 0; p != nil && i < len(p.members); i++ {
+			if m := p.members[i]; !seen[m.ref] {
+				seen[m.ref] = true
+				visit(m.ref, m.size, time.Unix(0, m.modified))
+			}
 		}
 	}
 	return err
 }
 
-func (d *Dir) mkdir(path string) error {
-	err := do("mkdir", path, func() error { return os.Mkdir(path, d.permissions()) })
-	if err == nil && d.permissions()&0o077 != 0 {
-		_ = os.Chmod(path, d.permissions()) // whatever the umask
+func (s *Store) eachInShards(visit func(folder, name string) error) error {
+	return s.eachIn(objectsFolder, func(_, shard string) error {
+		if prefix, err := hex.DecodeString(shard); err != nil || len(prefix) != 1 {
+			return nil
+		}
+		return s.eachIn(objectsFolder+"/"+shard, visit)
+	})
+}
+
+func (s *Store) eachIn(folder string, visit func(folder, name string) error) error {
+	names, err := s.list(folder, "")
+	for i := 0; err == nil && i < len(names); i++ {
+		err = visit(folder, names[i])
 	}
 	return err
 }
 
-func (d *Dir) permissions() fs.FileMode {
-	if d.access == Group {
-		return 0o770 | fs.ModeSetgid
-	}
-	return 0o700 | fs.FileMode(d.readers.Load())
+// A File is one of a store's files that is not an entry: a journal, a hint or a leftover.
+type File struct {
+	backend.Info
+	store *Store
+	name  string
 }
 
-func rename(from, to string) error {
-	err := do("rename", to, func() error { return unix.Rename(from, to) })
-	if err == nil {
+// Open reads the file.
+func (f File) Open() (io.ReadCloser, error) {
+	r, _, err := f.store.open(f.name, 0, 0)
+	return r, err
+}
+
+// Remove deletes the file.
+func (f File) Remove() error { return f.store.remove(f.name) }
+
+// appendFile adds a name to a list, unless the file has gone.
+func (s *Store) appendFile(files []File, folder, name string) []File {
+	name = path.Join(folder, name)
+	if info, err := s.backend.Stat(background, name); err == nil {
+		return append(files, File{info, s, name})
+	}
+	return files
+}
+
+// HintsAndLeftovers lists the hints, and the leases, beats and temporary files.
+// The leftovers include those of live jobs, so judge them by their age.
+func (s *Store) HintsAndLeftovers() (hints, leftovers []File, err error) {
+	sort := func(folder, name string) error {
+		if _, isLease := parseLeaseName(name); isLease || isTemporary(name) {
+			leftovers = s.appendFile(leftovers, folder, name)
+		} else if isRecord(name) || isName(name, "", unstorableSuffix, entry.ParseDigest) {
+			hints = s.appendFile(hints, folder, name)
+		}
 		return nil
 	}
-	// NFS can report a failure after succeeding.
-	if _, statErr := os.Lstat(to); statErr == nil {
-		return remove(from)
+	if err = s.eachInShards(sort); err == nil {
+		err = s.eachIn(packsFolder, sort)
 	}
-	return &fs.PathError{Op: "rename", Path: to, Err: err}
+	return hints, leftovers, err
 }
 
-func remove(path string) error {
-	if err := do("remove", path, func() error { return os.Remove(path) }); !isGone(err) {
-		return err
+// Journals lists the journals.
+func (s *Store) Journals() (files []File, err error) {
+	names, err := s.list(journalFolder, "")
+	for _, id := range idsIn(names, journalSuffix) {
+		files = s.appendFile(files, journalFolder, id.String()+journalSuffix)
 	}
-	return nil
+	return slices.DeleteFunc(files, func(f File) bool { return !f.Type.IsRegular() }), err
+}
+
+// AppendToJournal adds to a journal that only this Store writes. Other nodes may not see the lines until a flush.
+func (s *Store) AppendToJournal(id entry.ID, lines []byte, flush bool) error {
+	return s.backend.Append(background, journalFolder+"/"+id.String()+journalSuffix, lines, flush)
+}
+
+// NewerFormats names the folders, such as v2, that a later jitonce keeps in this store. Nothing here touches them.
+func (s *Store) NewerFormats() []string {
+	names, _ := s.list("", "v")
+	return slices.DeleteFunc(names, func(name string) bool {
+		number, err := strconv.Atoi(strings.TrimPrefix(name, "v"))
+		return err != nil || number <= 1
+	})
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 // unpack makes a store from lines of PATH:BASE64. A fixture is what a release wrote: never change one.
-func unpack(t *testing.T, fixture string) *store.Dir {
+func unpack(t *testing.T, fixture string) *store.Store {
 	root := t.TempDir()
 	text, err := os.ReadFile(filepath.Join("testdata", fixture))
 	must(t, err)
@@ -24,7 +25,7 @@ func unpack(t *testing.T, fixture string) *store.Dir {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, path)), 0o700))
 		must(t, os.WriteFile(filepath.Join(root, path), content, 0o600))
 	}
-	return store.NewDir(root, store.Private)
+	return store.Open(root, backend.Private)
 }
 
 func TestAStoreOfFormat1OpensWhole(t *testing.T) {
@@ -33,14 +34,14 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	must(t, err)
 	names := strings.Fields("a b c d e f g h loose aside")
 	for _, name := range names {
-		state, err := d.Look(entry.Key{Runtime: "test", Parts: map[string]string{"source": name}}.Digest())
-		if err != nil || len(state.Objects) != 1 {
+		state, err := d.Lookup(entry.Key{Runtime: "test", Parts: map[string]string{"source": name}}.Digest())
+		if err != nil || len(state.Entries) != 1 {
 			t.Fatal(name, state, err)
 		}
-		e, err := store.Load(d, state.Objects[0], "")
+		e, err := d.Load(state.Entries[0], "")
 		must(t, err)
 		body, _ := io.ReadAll(e.Body())
-		if meta, _ := e.Meta(); string(body) != "code of "+name || meta.Name != name || marks.Aside[e.Ref] != (name == "aside") {
+		if meta, _ := e.Meta(); string(body) != "code of "+name || meta.Name != name || marks.Revoked[e.Ref] != (name == "aside") {
 			t.Errorf("%s is %q, %+v", name, body, meta)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/jitonce/jitonce/internal/entry"
 )
 
 func FuzzIndex(f *testing.F) {
@@ -19,12 +21,13 @@ func FuzzNames(f *testing.F) {
 	key := strings.Repeat("ab", 32)
 	f.Add(key+".0.lease", key+".0.holder.3.aaaaaaaa-bbbbbbbb.beat")
 	f.Add(key+".0123456789abcdef.entry", key+".0123456789abcdef.entry.0123456789abcdef.tmp")
+	f.Add(key+".unstorable", key+".0123456789abcdef.record.0123456789abcdef.tmp")
 	f.Add(".lease", "aside."+key+".0123456789abcdef")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		if ref, ok := parseEntryName(first); ok && (ref.String()+entrySuffix != first || isTemporary(first)) {
+		if ref, ok := parseEntryName(first); ok && (ref.String()+entrySuffix != first || isTemporary(first) || isRecord(first)) {
 			t.Fatalf("%q was read as %v", first, ref)
 		}
-		if ref, ok := parseAside(second); ok && (asidePrefix+ref.String() != second || isEpoch(second)) {
+		if ref, ok := parseName(second, revokedPrefix, "", entry.ParseRef); ok && (revokedPrefix+ref.String() != second || isEpoch(second)) {
 			t.Fatalf("%q was read as %v", second, ref)
 		}
 		if isTemporary(second) && !strings.HasSuffix(second, temporarySuffix) {

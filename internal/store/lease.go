@@ -4,100 +4,101 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jitonce/jitonce/internal/entry"
 )
 
-// A lease is the directory KEY.GENERATION.lease, won by mkdir. Beside it, its holder keeps renaming
-// the empty file KEY.GENERATION.HOLDER.PULSE.WAITS.beat, so that a listing tells a waiter everything.
-const (
-	leaseSuffix = ".lease"
-	beatSuffix  = ".beat"
-	orphanPulse = "orphan"
-)
-
-type dirLease struct {
-	dir        *Dir
+// A Lease is the right to compile a key while others wait. Only one goroutine may use it at a time.
+//
+// It is the name KEY.GENERATION.lease, which one claimant wins. A waiter takes over by claiming the next generation.
+// Beside it the holder keeps replacing the empty name KEY.GENERATION.HOLDER.PULSE.WAITS.beat. Everything is
+// in the names, so that one listing tells a waiter all that it needs.
+type Lease struct {
+	store      *Store
 	key        entry.Digest
 	generation int
 	holder     string
 	beats      int
-	beatPath   string
+	beatName   string
 }
 
-// Claim implements Store.
-func (d *Dir) Claim(key entry.Digest, generation int, holder string) (Lease, error) {
-	lease := &dirLease{dir: d, key: key, generation: generation, holder: holder}
-	path := lease.stem() + leaseSuffix
-	err := d.withParents(path, func() error { return d.mkdir(path) })
-	if errors.Is(err, unix.EPERM) { // how sshfs tells the loser
-		if state, _ := d.Look(key); state.Lease != nil {
-			return nil, ErrHeld
-		}
-	}
-	if errors.Is(err, fs.ErrExist) {
+// LeaseState is what a waiter sees of the latest generation of a lease.
+type LeaseState struct {
+	Generation int
+	Holder     string   // empty until the first beat
+	Pulse      string   // changes while the holder lives
+	Orphaned   bool     // the holder's agent invites a waiter to take over
+	WaitsFor   []string // short keys that the holder waits for, directly or through other holders
+}
+
+const (
+	orphanPulse = "orphan"
+	// MaxWaitsFor bounds the keys that a beat can carry.
+	MaxWaitsFor = 10
+)
+
+// ShortKey is how a key appears in WaitsFor. A collision costs one compile.
+func ShortKey(key entry.Digest) string { return key.String()[:8] }
+
+// Claim takes a generation of a key's lease, or returns ErrHeld.
+func (s *Store) Claim(key entry.Digest, generation int, holder string) (*Lease, error) {
+	lease := &Lease{store: s, key: key, generation: generation, holder: holder}
+	if err := s.backend.Claim(background, lease.name(leaseSuffix)); errors.Is(err, fs.ErrExist) {
 		return nil, ErrHeld
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
-	d.shelf.expire() // Look lists no packs while it sees a lease, so the entry may have been packed unseen
+	// While a lease exists, Lookup reuses its list of packs. The previous holder may since have stored the entry
+	// and packed it, so refresh the list.
+	s.packs.expire()
 	return lease, nil
 }
 
-func (l *dirLease) stem() string {
-	return filepath.Join(l.dir.shard(l.key), fmt.Sprintf("%s.%d", l.key, l.generation))
+func (l *Lease) name(suffix string) string {
+	return keyName(l.key, "."+strconv.Itoa(l.generation)+suffix)
 }
 
-func (l *dirLease) Beat(waitsFor []string) error {
+// Beat shows that the holder lives, and what it waits for.
+func (l *Lease) Beat(waitsFor []string) error {
 	l.beats++
 	return l.show(strconv.Itoa(l.beats), waitsFor)
 }
 
-func (l *dirLease) Orphan() error { return l.show(orphanPulse, nil) }
+// Orphan invites one waiter to take over.
+func (l *Lease) Orphan() error { return l.show(orphanPulse, nil) }
 
-func (l *dirLease) show(pulse string, waitsFor []string) error {
+func (l *Lease) show(pulse string, waitsFor []string) error {
 	waitsFor = waitsFor[:min(len(waitsFor), MaxWaitsFor)]
-	next := fmt.Sprintf("%s.%s.%s.%s%s", l.stem(), l.holder, pulse, strings.Join(waitsFor, "-"), beatSuffix)
-	err := fs.ErrNotExist
-	if l.beatPath != "" {
-		err = rename(l.beatPath, next)
-	}
-	if isGone(err) {
-		err = l.dir.touch(next)
-	}
+	next := l.name(fmt.Sprintf(".%s.%s.%s%s", l.holder, pulse, strings.Join(waitsFor, "-"), beatSuffix))
+	err := l.store.backend.Mark(background, next, l.beatName)
 	if err == nil {
-		l.beatPath = next
+		l.beatName = next
 	}
 	return err
 }
 
-// Release also clears the generations that this one took over from, oldest first.
-func (l *dirLease) Release() error {
-	var failures error
+// Release ends the lease, and clears the generations that it took over from.
+// Waiters that then find no entry all compile for themselves.
+func (l *Lease) Release() (err error) {
+	var names, older []string
 	if l.generation > 0 {
-		names, err := l.dir.namesFor(l.key)
-		failures = err
-		for _, name := range names {
-			if part, ok := parseLeaseName(name); ok && part.Generation < l.generation {
-				failures = errors.Join(failures, remove(filepath.Join(l.dir.shard(l.key), name)))
-			}
+		older, err = l.store.list(shard(l.key), l.key.String())
+	}
+	for _, name := range older {
+		if part, ok := parseLeaseName(name); ok && part.Generation < l.generation {
+			names = append(names, shard(l.key)+"/"+name)
 		}
 	}
-	failures = errors.Join(failures, remove(l.stem()+leaseSuffix))
-	if l.beatPath != "" {
-		failures = errors.Join(failures, remove(l.beatPath))
+	if names = append(names, l.name(leaseSuffix)); l.beatName != "" {
+		names = append(names, l.beatName)
 	}
-	return failures
+	return errors.Join(err, l.store.remove(names...))
 }
 
-// latestLease reads the lease from one key's names. A beat counts only beside its directory.
+// latestLease reads the lease from one key's names. A beat counts only beside the lease of its generation.
 func latestLease(names []string) *LeaseState {
 	slices.Sort(names)
 	var latest *LeaseState
@@ -120,7 +121,7 @@ func latestLease(names []string) *LeaseState {
 	return latest
 }
 
-// parseLeaseName reads a lease directory's name, which has no pulse, or a beat's.
+// parseLeaseName reads a lease's name, which has no pulse, or a beat's.
 func parseLeaseName(name string) (LeaseState, bool) {
 	isBeat := strings.HasSuffix(name, beatSuffix)
 	if !isBeat && !strings.HasSuffix(name, leaseSuffix) {

@@ -1,97 +1,56 @@
 package store
 
-import (
-	"errors"
-	"os"
-	"strings"
+import "github.com/jitonce/jitonce/internal/entry"
 
-	"github.com/jitonce/jitonce/internal/entry"
-)
+// Marks tell a node which of its copies of a store's entries are no longer good.
+type Marks struct {
+	Epoch   string // copies that were made under another epoch are void
+	Revoked map[entry.Ref]bool
+}
 
-const (
-	epochPrefix = "epoch."
-	asidePrefix = "aside."
-)
-
-// Marks implements Store.
-func (d *Dir) Marks(create bool) (Marks, error) {
-	d.shelf.expire()
-	err := d.checkFolders()
-	if isGone(err) && d.reveal(d.path()) {
-		err = d.checkFolders()
-	}
-	if isGone(err) && create {
-		if err = d.withParents(d.path(), func() error { return d.mkdir(d.path()) }); err == nil || d.reveal(d.path()) {
-			err = d.checkFolders()
-		}
-	}
-	if err != nil {
+// Marks checks that the store can be trusted, and reads its marks. Call it at the start of each job.
+// With create, it makes the store if there is none; without, the error is then fs.ErrNotExist.
+func (s *Store) Marks(create bool) (Marks, error) {
+	s.packs.expire()
+	if err := s.backend.Check(background, formatFolder, create); err != nil {
 		return Marks{}, err
 	}
-	marks, err := d.readMarks()
-	if err == nil && marks.Epoch == "" && create && d.NewEpoch() == nil {
-		_ = d.mkdir(d.path(packsFolder)) // a missing directory costs each lookup a second listing
-		return d.readMarks()
+	marks, err := s.readMarks()
+	if err == nil && marks.Epoch == "" && create && s.NewEpoch() == nil {
+		_ = s.backend.Check(background, packsFolder, true) // a missing folder would cost each lookup a second listing
+		return s.readMarks()
 	}
 	return marks, err
 }
 
-func (d *Dir) readMarks() (Marks, error) {
-	names, err := d.list(d.path(marksFolder))
-	marks := Marks{Aside: map[entry.Ref]bool{}}
+func (s *Store) readMarks() (Marks, error) {
+	names, err := s.list(marksFolder, "")
+	marks := Marks{Revoked: map[entry.Ref]bool{}}
 	for _, name := range names {
 		if isEpoch(name) {
 			marks.Epoch = max(marks.Epoch, name)
-		} else if ref, ok := parseAside(name); ok {
-			marks.Aside[ref] = true
+		} else if ref, ok := parseName(name, revokedPrefix, "", entry.ParseRef); ok {
+			marks.Revoked[ref] = true
 		}
 	}
 	return marks, err
 }
 
-func isEpoch(name string) bool {
-	text, found := strings.CutPrefix(name, epochPrefix)
-	_, err := entry.ParseID(text)
-	return found && err == nil
-}
-
-func parseAside(name string) (entry.Ref, bool) {
-	text, found := strings.CutPrefix(name, asidePrefix)
-	ref, err := entry.ParseRef(text)
-	return ref, found && err == nil
-}
-
-// SetAside implements Store.
-func (d *Dir) SetAside(ref entry.Ref) error {
-	return d.touch(d.path(marksFolder, asidePrefix+ref.String()))
+// Revoke marks one compile as never to be loaded again, from this store or from any copy.
+func (s *Store) Revoke(ref entry.Ref) error {
+	return s.mark(marksFolder + "/" + revokedPrefix + ref.String())
 }
 
 // NewEpoch makes every node drop its copies of this store's entries, from its next job on.
-func (d *Dir) NewEpoch() error {
-	names, err := d.list(d.path(marksFolder))
+func (s *Store) NewEpoch() error {
+	older, err := s.list(marksFolder, epochPrefix)
 	if err == nil {
-		err = d.touch(d.path(marksFolder, epochPrefix+entry.NewID().String()))
+		err = s.mark(marksFolder + "/" + epochPrefix + entry.NewID().String())
 	}
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if isEpoch(name) {
-			err = errors.Join(err, remove(d.path(marksFolder, name)))
+	for i := 0; err == nil && i < len(older); i++ {
+		if isEpoch(older[i]) {
+			err = s.remove(marksFolder + "/" + older[i])
 		}
 	}
 	return err
-}
-
-// JournalFolder holds a file for each agent that has used the store.
-func (d *Dir) JournalFolder() string { return d.path(journalFolder) }
-
-// CreateJournal makes a new file in JournalFolder.
-func (d *Dir) CreateJournal(name string) (*os.File, error) {
-	return d.create(d.path(journalFolder, name))
-}
-
-// MarkUnstorable records that no compile of a key can be stored, so that nobody waits for one.
-func (d *Dir) MarkUnstorable(key entry.Digest) error {
-	return d.touch(d.shard(key) + "/" + key.String() + unstorableSuffix)
 }

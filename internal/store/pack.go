@@ -6,42 +6,61 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"os"
+	"path"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/jitonce/jitonce/internal/entry"
 )
 
 const (
 	maxPackSize   = 64 << 20
-	maxPackedSize = 1 << 20 // a larger entry is a large read already
+	maxPackedSize = 1 << 20 // packing saves small reads, so a larger entry gains nothing
 	fewFiles      = 3       // a job whose entries are in no more files is left as it is
 )
 
-// A Packing is a plan to gather entries into fewer files.
-type Packing struct {
-	dir      *Dir
-	loose    []member
+// Pack gathers the entries that a job used into few files, in that order, and drops the discarded ones from their packs.
+// It does nothing if there is too little to gain. With fewer than minLoose entries outside packs, none of those move.
+//
+// It may be killed at any point, and may race with another: no file goes until its entries are in a new one,
+// so the worst outcome is an entry that is stored twice.
+func (s *Store) Pack(used []entry.Ref, minLoose int, job string) error {
+	if plan, err := s.planPacking(used, minLoose); plan == nil {
+		return err
+	}
+	// One agent packs for the whole job. If it is killed, a later job has a lease of its own.
+	lease, err := s.Claim(entry.Key{Runtime: "pack", Parts: map[string]string{"job": job}}.Digest(), 0, "")
+	if err != nil {
+		return err
+	}
+	plan, err := s.planPacking(used, minLoose) // another agent may just have finished
+	if plan != nil {
+		err = errors.Join(plan.move(), s.RemoveDamagedPacks(), s.writeCatalog())
+	}
+	return errors.Join(err, lease.Release())
+}
+
+// A packing is a plan to write loose entries and the members of older packs into new packs.
+type packing struct {
+	store    *Store
+	loose    []member // entries in files of their own
 	replaced []*pack
 	without  map[entry.Ref]bool
 }
 
-// PlanPacking plans to gather the entries that one job used, in that order, and to drop the discarded ones.
-// It returns nil if there is too little to gain. With fewer than minLoose entries outside packs, none of those move.
-func (d *Dir) PlanPacking(used []entry.Ref, minLoose int) (*Packing, error) {
-	packs, members, err := d.shelf.current()
+// planPacking returns nil if there is nothing to do.
+func (s *Store) planPacking(used []entry.Ref, minLoose int) (*packing, error) {
+	packs, members, err := s.packs.current()
 	if err != nil {
 		return nil, err
 	}
-	d.shelf.mutex.Lock()
-	plan := &Packing{dir: d, without: maps.Clone(d.shelf.discarded)}
-	d.shelf.mutex.Unlock()
+	s.packs.mutex.Lock()
+	plan := &packing{store: s, without: maps.Clone(s.packs.discarded)}
+	s.packs.mutex.Unlock()
 
 	touched := map[entry.ID]*pack{}
 	for _, ref := range used {
-		if m := d.shelf.locate(ref); m != nil {
+		if m := s.packs.locate(ref); m != nil {
 			touched[m.pack.id] = m.pack
 		} else {
 			plan.loose = append(plan.loose, member{ref: ref})
@@ -64,15 +83,16 @@ func (d *Dir) PlanPacking(used []entry.Ref, minLoose int) (*Packing, error) {
 	return plan, nil
 }
 
-func (p *Packing) measureLoose() {
+func (p *packing) measureLoose() {
 	for i, m := range p.loose {
-		if info, err := os.Lstat(p.dir.entryPath(m.ref)); err == nil {
-			p.loose[i].size, p.loose[i].modified = info.Size(), info.ModTime().UnixNano()
+		if info, err := p.store.backend.Stat(background, entryName(m.ref)); err == nil {
+			p.loose[i].size, p.loose[i].modified = info.Size, info.Modified.UnixNano()
 		}
 	}
 }
 
-func (p *Packing) mergeSmallest(packs map[entry.ID]*pack) {
+// mergeSmallest adds as many packs as fit into one with the loose entries.
+func (p *packing) mergeSmallest(packs map[entry.ID]*pack) {
 	room := int64(maxPackSize)
 	for _, m := range p.loose {
 		room -= m.size
@@ -85,7 +105,7 @@ func (p *Packing) mergeSmallest(packs map[entry.ID]*pack) {
 }
 
 // replaceHolders adds the packs that hold an unwanted entry.
-func (p *Packing) replaceHolders(members []*member) {
+func (p *packing) replaceHolders(members []*member) {
 	seen := map[*pack]bool{}
 	for _, old := range p.replaced {
 		seen[old] = true
@@ -97,28 +117,23 @@ func (p *Packing) replaceHolders(members []*member) {
 	}
 }
 
-// Run may be killed at any point, and may race with another: no file goes until its entries are in a new one,
-// and the worst outcome is an entry that is stored twice.
-func (p *Packing) Run() error {
-	return errors.Join(p.move(), p.dir.RemoveDamagedPacks(), p.dir.writeCatalog())
-}
-
 // runApart writes each pack by itself, which keeps jobs' entries apart and needs little room.
-// A pack that a full disk leaves no room to write again goes whole: its entries only cost compiles.
-func (p *Packing) runApart() (err error) {
+// If the disk is too full even for that, the old pack is removed whole, which only costs compiles.
+func (p *packing) runApart() (err error) {
 	for _, old := range p.replaced {
-		failure := (&Packing{dir: p.dir, replaced: []*pack{old}, without: p.without}).move()
-		if errors.Is(failure, unix.ENOSPC) || errors.Is(failure, unix.EDQUOT) {
-			failure = remove(p.dir.shelf.path(old.id, packSuffix))
+		failure := (&packing{store: p.store, replaced: []*pack{old}, without: p.without}).move()
+		if errors.Is(failure, syscall.ENOSPC) || errors.Is(failure, syscall.EDQUOT) {
+			failure = p.store.remove(packName(old.id))
 		}
 		err = errors.Join(err, failure)
 	}
-	_ = p.dir.writeCatalog() // readers manage without
+	_ = p.store.writeCatalog() // readers manage without
 	return err
 }
 
-func (p *Packing) move() error {
-	d := p.dir
+// move writes the new packs, and then removes what they replace.
+func (p *packing) move() error {
+	s := p.store
 	var sources []member
 	for _, old := range p.replaced {
 		sources = append(sources, old.members...)
@@ -126,28 +141,29 @@ func (p *Packing) move() error {
 	sound, err := p.soundAmong(append(sources, p.loose...))
 	for len(sound) > 0 && err == nil {
 		count := fitting(sound)
-		err, sound = d.writePack(sound[:count]), sound[count:]
+		err, sound = s.writePack(sound[:count]), sound[count:]
 	}
 	if err != nil {
 		return err
 	}
 	for _, m := range p.loose {
-		err = errors.Join(err, remove(d.entryPath(m.ref)))
+		err = errors.Join(err, s.remove(entryName(m.ref)))
 	}
 	for _, old := range p.replaced {
-		err = errors.Join(err, remove(d.shelf.path(old.id, packSuffix)))
+		err = errors.Join(err, s.remove(packName(old.id)))
 	}
 	return err
 }
 
-// soundAmong leaves out what is unwanted, repeated, damaged or gone. Any other failure might pass, so it is an error.
-func (p *Packing) soundAmong(sources []member) (sound []member, err error) {
+// soundAmong leaves out what is unwanted, repeated, damaged or gone.
+// Any other failure may be temporary, and leaving the entry out would lose it, so that is an error.
+func (p *packing) soundAmong(sources []member) (sound []member, err error) {
 	seen := map[entry.Ref]bool{}
 	for _, m := range sources {
 		if p.without[m.ref] || seen[m.ref] {
 			continue
 		}
-		err := p.dir.withMember(m, func(r io.Reader) error {
+		err := p.store.withMember(m, func(r io.Reader) error {
 			_, err := entry.Verify(r, m.size)
 			return err
 		})
@@ -160,8 +176,8 @@ func (p *Packing) soundAmong(sources []member) (sound []member, err error) {
 	return sound, nil
 }
 
-func (d *Dir) withMember(m member, use func(io.Reader) error) error {
-	r, _, err := d.openAt(m)
+func (s *Store) withMember(m member, use func(io.Reader) error) error {
+	r, _, err := s.openMember(m)
 	if err != nil {
 		return err
 	}
@@ -179,45 +195,43 @@ func fitting(members []member) (count int) {
 	return count
 }
 
-func (d *Dir) writePack(sources []member) error {
+// writePack saves durably, since the files that the pack replaces are removed next.
+func (s *Store) writePack(sources []member) error {
 	fresh := newPack(entry.NewID(), slices.Clone(sources))
-	return d.publishDurably(d.shelf.path(fresh.id, packSuffix), func(w io.Writer) error {
-		if _, err := w.Write(fresh.encodeIndex()); err != nil {
-			return err
-		}
-		for _, m := range sources {
-			err := d.withMember(m, func(r io.Reader) error {
-				_, err := io.CopyN(w, r, m.size)
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		buffered := bufio.NewWriterSize(w, 1<<20)
+		_, err := buffered.Write(fresh.encodeIndex())
+		for i := 0; err == nil && i < len(sources); i++ {
+			err = s.withMember(sources[i], func(r io.Reader) error {
+				_, err := io.CopyN(struct{ io.Writer }{buffered}, r, sources[i].size)
 				return err
 			})
-			if err != nil {
-				return err
-			}
 		}
-		return nil
-	})
+		w.CloseWithError(cmp.Or(err, buffered.Flush()))
+	}()
+	return s.backend.Save(background, packName(fresh.id), r, fresh.size(), true)
 }
 
 // writeCatalog lets a reader learn of all the packs from one file.
-func (d *Dir) writeCatalog() error {
-	older, err := d.list(d.path(packsFolder))
+func (s *Store) writeCatalog() error {
+	older, err := s.list(packsFolder, "")
 	if err != nil {
 		return err
 	}
-	packs, _, err := d.shelf.current()
+	packs, _, err := s.packs.current()
 	if err == nil && len(packs) > 1 {
-		err = d.publish(d.shelf.path(entry.NewID(), catalogSuffix), func(w *os.File) error {
-			buffered := bufio.NewWriterSize(w, 256<<10)
-			for _, p := range packs {
-				if p != nil {
-					_, _ = buffered.Write(p.encodeIndex()) // Flush reports it
-				}
+		var indexes []byte
+		for _, p := range packs {
+			if p != nil {
+				indexes = append(indexes, p.encodeIndex()...)
 			}
-			return buffered.Flush()
-		})
+		}
+		err = s.save(catalogName(entry.NewID()), indexes)
 	}
 	for _, id := range idsIn(older, catalogSuffix) {
-		err = errors.Join(err, remove(d.shelf.path(id, catalogSuffix)))
+		err = errors.Join(err, s.remove(catalogName(id)))
 	}
 	return err
 }
@@ -231,50 +245,47 @@ func damagedAmong(packs map[entry.ID]*pack) (ids []entry.ID) {
 	return ids
 }
 
-// DamagedPacks returns the paths of the packs whose entries are lost, since their index cannot be read.
-func (d *Dir) DamagedPacks() (paths []string, err error) {
-	packs, _, err := d.shelf.current()
+// DamagedPacks names, for people, the packs whose entries are lost because their index cannot be read.
+func (s *Store) DamagedPacks() (names []string, err error) {
+	packs, _, err := s.packs.current()
 	for _, id := range damagedAmong(packs) {
-		paths = append(paths, d.shelf.path(id, packSuffix))
+		names = append(names, path.Base(packName(id)))
 	}
-	slices.Sort(paths)
-	return paths, err
+	slices.Sort(names)
+	return names, err
 }
 
 // RemoveDamagedPacks removes what DamagedPacks finds.
-func (d *Dir) RemoveDamagedPacks() error {
-	paths, err := d.DamagedPacks()
-	for _, path := range paths {
-		err = errors.Join(err, remove(path))
+func (s *Store) RemoveDamagedPacks() error {
+	packs, _, err := s.packs.current()
+	for _, id := range damagedAmong(packs) {
+		err = errors.Join(err, s.remove(packName(id)))
 	}
 	return err
 }
 
-// HasDiscarded reports whether a Packing has something to drop, as far as this Dir already knows.
-func (d *Dir) HasDiscarded() bool {
-	d.shelf.mutex.Lock()
-	defer d.shelf.mutex.Unlock()
-	return len(d.shelf.discarded)+len(damagedAmong(d.shelf.packs)) > 0
+// HasDiscarded reports whether Pack has something to drop, without asking the backend.
+func (s *Store) HasDiscarded() bool {
+	s.packs.mutex.Lock()
+	defer s.packs.mutex.Unlock()
+	return len(s.packs.discarded)+len(damagedAmong(s.packs.packs)) > 0
 }
 
-// PackOf names the pack that an entry is in, if it is in one, and gives that pack's size.
-func (d *Dir) PackOf(ref entry.Ref) (id entry.ID, size int64, packed bool) {
-	if m := d.shelf.locate(ref); m != nil {
-		return m.pack.id, m.pack.size(), true
+// PackOf returns the id and the size of the pack that holds an entry. The size is 0 if no pack does.
+func (s *Store) PackOf(ref entry.Ref) (id entry.ID, size int64) {
+	if m := s.packs.locate(ref); m != nil {
+		return m.pack.id, m.pack.size()
 	}
-	return 0, 0, false
+	return 0, 0
 }
 
-// CopyPack copies a whole pack from another store, in a few large reads. Its entries are verified when they are loaded.
-func (d *Dir) CopyPack(from *Dir, id entry.ID, size int64) error {
-	r, err := from.shelf.read(id, 0, size)
+// CopyPack copies a whole pack from another store. Its entries are verified when they are loaded.
+func (s *Store) CopyPack(from *Store, id entry.ID, size int64) error {
+	r, _, err := from.open(packName(id), 0, size)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	defer d.shelf.expire()
-	return d.publish(d.shelf.path(id, packSuffix), func(w *os.File) error {
-		_, err := io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, min(size, largeTransfer)))
-		return err
-	})
+	defer s.packs.expire()
+	return s.backend.Save(background, packName(id), r, size, false)
 }

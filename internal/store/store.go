@@ -1,81 +1,93 @@
-// Package store keeps entries, and the leases that say who is compiling one.
+// Package store keeps entries, and the leases that say who is compiling one. It writes format 1, which
+// docs/store-format.md describes, over any backend.Backend. No other package knows a name inside a store.
+//
+// A job uses a store in this order:
+//
+//  1. Marks (marks.go) checks that the store can be trusted. It returns the epoch and the revoked entries,
+//     which tell a node whether its own copies are still good.
+//  2. LookupPacked (entries.go) finds a key in the index of the packs, which is kept in memory (packindex.go).
+//     Failing that, Lookup lists the key's folder. That one listing shows its entries, its lease and its hints.
+//  3. On a hit, Load returns a verified copy of the entry.
+//  4. On a miss, Claim (lease.go) wins the lease. The holder calls Beat while it compiles, then Put and Release.
+//     Other nodes repeat Lookup meanwhile.
+//  5. Afterwards, Pack (pack.go) gathers the entries that the job used into one file, for the next node to fetch.
+//
+// The commands that manage a store use Walk, Remove and the lists of other files in files.go.
+//
+// Correctness rests on one rule: a name is never given new contents, and an entry carries its key and a checksum.
+// So any file may be deleted, damaged or cached at any time, and the only cost is a compile. Leases only save work.
 package store
 
 import (
+	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/backend/dir"
 )
 
-// A Store is what the cache needs of shared storage. Any number of goroutines, processes and nodes may
-// call it at once, and any call may be repeated after a failure. Leases only save work: a Store should
-// give a generation to one claimant, and nothing breaks when it gives it to two.
-type Store interface {
-	// Marks checks that the store can be trusted, and returns what invalidates copies of its entries.
-	// With create, it makes the store if there is none; without, the error is then fs.ErrNotExist.
-	Marks(create bool) (Marks, error)
-	// Recall returns those of a key's objects, newest first, that it knows of without asking its server each time.
-	Recall(key entry.Digest) []Object
-	// Look reports on a key as it is now, never from a cache of "not found".
-	Look(key entry.Digest) (State, error)
-	// Open returns the bytes of an object, unverified. One that has gone gives fs.ErrNotExist.
-	Open(object Object) (io.ReadCloser, int64, error)
-	// Put publishes an entry whole or not at all.
-	Put(e *entry.Entry) error
-	// Discard quickly stops offering an object to this caller, and to all in time. One that has gone is no error.
-	Discard(object Object) error
-	// SetAside marks one compile as never to be loaded again, from here or from any copy.
-	SetAside(ref entry.Ref) error
-	// Claim takes a generation of a key's lease, or returns ErrHeld.
-	Claim(key entry.Digest, generation int, holder string) (Lease, error)
+// A Store may be used by any number of goroutines, processes and nodes at once. Any call may be repeated after
+// a failure. Its methods take no context, because a caller must not cut one short: a lease has to be released even
+// if its program has gone. To bound their time, give New a backend that is wrapped by package guard.
+type Store struct {
+	backend backend.Backend
+	packs   packIndex
 }
 
 // Errors that callers act on.
 var (
 	ErrHeld      = errors.New("somebody else holds the lease")
-	ErrUntrusted = errors.New("a stranger could write to it")
+	ErrUntrusted = backend.ErrUntrusted
 )
 
-// An Object is an entry at its place in a store.
-type Object struct {
-	entry.Ref
+// New touches nothing: the store need not exist yet.
+func New(b backend.Backend) *Store {
+	s := &Store{backend: b}
+	s.packs = packIndex{store: s, discarded: map[entry.Ref]bool{}}
+	return s
 }
 
-// State is what a store has for one key.
-type State struct {
-	Objects    []Object // newest first
-	Lease      *LeaseState
-	Unstorable bool
+// Open returns the store at a location that a user named.
+func Open(location string, access backend.Access) *Store { return New(BackendAt(location, access)) }
+
+// BackendAt chooses the kind of backend for a location.
+func BackendAt(location string, access backend.Access) backend.Backend {
+	return dir.New(location, access)
 }
 
-// LeaseState is the latest generation of a lease.
-type LeaseState struct {
-	Generation int
-	Holder     string
-	Pulse      string   // changes while the holder lives
-	Orphaned   bool     // the holder's process has died
-	WaitsFor   []string // short keys that the holder waits for, directly or through other holders
+// Location is what the user called the store.
+func (s *Store) Location() string { return s.backend.Location() }
+
+var background = context.Background()
+
+func (s *Store) list(folder, prefix string) ([]string, error) {
+	return s.backend.List(background, folder, prefix)
 }
 
-// A Lease is a claim to compile. Only one goroutine may use it at a time.
-type Lease interface {
-	// Beat shows that the holder lives, and what it waits for.
-	Beat(waitsFor []string) error
-	// Orphan invites one waiter to take over.
-	Orphan() error
-	// Release ends the lease. Waiters that then find no entry all compile for themselves.
-	Release() error
+func (s *Store) mark(name string) error { return s.backend.Mark(background, name, "") }
+
+func (s *Store) save(name string, data []byte) error {
+	return s.backend.Save(background, name, bytes.NewReader(data), int64(len(data)), false)
 }
 
-// MaxWaitsFor bounds the keys that a beat can carry.
-const MaxWaitsFor = 10
-
-// ShortKey is how a key appears in WaitsFor. A collision costs one compile.
-func ShortKey(key entry.Digest) string { return key.String()[:8] }
-
-// Marks invalidate the copies that nodes keep.
-type Marks struct {
-	Epoch string // copies made under another epoch are void
-	Aside map[entry.Ref]bool
+func (s *Store) open(name string, offset, length int64) (io.ReadCloser, int64, error) {
+	r, size, err := s.backend.Open(background, name, offset, length)
+	if errors.Is(err, backend.ErrNotAFile) {
+		err = fmt.Errorf("%w: %w", entry.ErrDamaged, err)
+	}
+	return r, size, err
 }
+
+func (s *Store) remove(names ...string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, s.backend.Remove(background, name))
+	}
+	return err
+}
+
+func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) }

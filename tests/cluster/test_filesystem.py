@@ -9,7 +9,7 @@ from harness import FETCH, REPOSITORY, wait_until
 
 
 def test_the_store_passes_its_suite_across_two_mounts(mounts):
-    command = ["go", "test", "-count=1", "-run=TestConformance", "./internal/store"]
+    command = ["go", "test", "-count=1", "-run=TestConformance", "./internal/store/backend/dir"]
     subprocess.run(command, cwd=REPOSITORY, env={**os.environ, "TEST_MOUNTS": ":".join(map(str, mounts))}, check=True)
 
 

@@ -15,6 +15,7 @@ import (
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 const nearlyFull = 64 << 20
@@ -90,7 +91,7 @@ func (r *Report) checkStores(settings config.Settings) {
 	for _, path := range settings.ReadStores {
 		dir := describe(path)
 		r.ReadStores = append(r.ReadStores, dir)
-		if err := checkStore(store.NewDir(path, store.Foreign)); err != nil {
+		if err := checkStore(store.Open(path, backend.Foreign)); err != nil {
 			r.add(Problem, "have its owner correct that, or take it out of JITONCE_READ_STORES", "the read store %s is not used: %v", path, err)
 		} else if !dir.Exists {
 			r.add(Note, "correct JITONCE_READ_STORES", "the read store %s does not exist", path)
@@ -99,7 +100,7 @@ func (r *Report) checkStores(settings config.Settings) {
 }
 
 // checkStore returns the reason why the cache would not load from a store. One that is not there yet is fine.
-func checkStore(dir *store.Dir) error {
+func checkStore(dir *store.Store) error {
 	if _, err := dir.Marks(false); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

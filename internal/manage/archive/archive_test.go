@@ -16,7 +16,6 @@ import (
 
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
-	"github.com/jitonce/jitonce/internal/store"
 )
 
 const roomy = 1 << 30
@@ -30,7 +29,7 @@ func exported(t testing.TB, s sample.Store) []byte {
 }
 
 func importInto(s sample.Store, data []byte, maxSize int64) (Imported, error) {
-	return Import(bytes.NewReader(data), s.Inventory(), maxSize, s.Root())
+	return Import(bytes.NewReader(data), s.Inventory(), maxSize, s.Location())
 }
 
 func TestRoundTrip(t *testing.T) {
@@ -38,7 +37,7 @@ func TestRoundTrip(t *testing.T) {
 	from.Kernel("small", 10)
 	from.Kernel("large", 3<<20)
 	bad := from.Kernel("known to be bad", 10)
-	if err := errors.Join(os.Truncate(from.File(from.Kernel("damaged", 100)), 90), to.SetAside(bad)); err != nil {
+	if err := errors.Join(os.Truncate(from.File(from.Kernel("damaged", 100)), 90), to.Revoke(bad)); err != nil {
 		t.Fatal(err)
 	}
 	data := exported(t, from)
@@ -60,8 +59,8 @@ func TestFormat1StillOpens(t *testing.T) {
 	if done, err := importInto(s, data, roomy); err != nil || done.Entries != 1 {
 		t.Fatalf("got %+v, %v", done, err)
 	}
-	state, _ := s.Look(sample.Key("demo.add").Digest())
-	e, err := store.Load(s, state.Objects[0], "")
+	state, _ := s.Lookup(sample.Key("demo.add").Digest())
+	e, err := s.Load(state.Entries[0], "")
 	if err != nil {
 		t.Fatal(err)
 	}

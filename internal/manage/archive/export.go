@@ -52,7 +52,7 @@ func Export(w io.Writer, items *inventory.Inventory, spoolDir string) (done Expo
 	items.Progress.Stage("exporting entries", len(items.Items))
 	for _, item := range items.Items {
 		items.Progress.Add(1)
-		e, err := store.Load(items.Store, item.Object, spoolDir)
+		e, err := items.Store.Load(item.Ref, spoolDir)
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // evicted since the listing
 		case errors.Is(err, entry.ErrDamaged) || errors.Is(err, store.ErrUntrusted):

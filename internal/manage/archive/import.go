@@ -50,7 +50,7 @@ func Import(r io.ReadSeeker, has *inventory.Inventory, maxSize int64, spoolDir s
 	err = read(r, maxSize, func(ref entry.Ref, size int64, content io.Reader) error {
 		has.Progress.Add(1)
 		switch {
-		case marks.Aside[ref]:
+		case marks.Revoked[ref]:
 			done.SetAside++
 		case present[ref]:
 			done.Present++

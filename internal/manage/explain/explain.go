@@ -140,7 +140,7 @@ func (m *Miss) follows(t time.Time) bool { return t.Before(m.events[0].Time) }
 // readStores returns the stored entries that share a name with a miss, and tells the misses of those with their keys.
 func readStores(stores []*inventory.Inventory, named map[kernel][]*Miss, keyed map[string]*Miss) (found []*neighbour) {
 	for _, all := range stores {
-		all.Describe(entry.Peek, func(item inventory.Item, meta inventory.Description) bool {
+		all.Describe(entry.ReadMeta, func(item inventory.Item, meta inventory.Description) bool {
 			key, id, name := item.Key.String(), item.ID.String(), kernel{meta.Runtime, meta.Name}
 			if miss := keyed[key]; miss != nil {
 				miss.stored = append(miss.stored, id)
@@ -166,7 +166,7 @@ func (m *Miss) conclude() {
 	case first.NotKept != "" && len(m.stored) == 0 && !slices.ContainsFunc(m.events, func(e journal.Event) bool { return e.Entry != "" }):
 		m.because(Uncachable, "not stored: "+first.NotKept)
 		return
-	case m.earlier.Kind == journal.SetAside:
+	case m.earlier.Kind == journal.Revoked:
 		m.because(Unusable, "its entry was set aside: "+m.earlier.Reason)
 	case first.Reason != "" && first.Waited > 0:
 		m.because(Unshared, first.Reason)

@@ -86,7 +86,7 @@ func TestCausesThatOnlyJournalsKnow(t *testing.T) {
 	expect(t, fresh(), Evicted, "evicted", earlier(journal.Hit, "normal", ""), today("", ""))
 	expect(t, fresh(), Changed, "salt changed", earlier(journal.Compile, "normal", ""), compiled(key(entry.PartSalt, "x")))
 	expect(t, fresh(), Unshared, "job then compiled it in mode readonly", earlier(journal.Compile, "readonly", ""), today("", ""))
-	expect(t, fresh(), Unusable, "its entry was set aside: it crashed$", earlier(journal.SetAside, "normal", "it crashed"), today("", ""))
+	expect(t, fresh(), Unusable, "its entry was set aside: it crashed$", earlier(journal.Revoked, "normal", "it crashed"), today("", ""))
 	expect(t, fresh(), Unusable, "the entry is damaged$", earlier(journal.Compile, "normal", ""), today("the entry is damaged", ""))
 	expect(t, fresh(), Uncachable, "not stored: it failed$", today("", "it failed"))
 	expect(t, fresh(), Uncachable, "cannot be cached: it holds a pointer$", bypass, bypass)

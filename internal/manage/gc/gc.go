@@ -5,8 +5,6 @@ package gc
 import (
 	"cmp"
 	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -16,15 +14,19 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// A lease or temporary file this old belongs to nobody. If it does after all, that costs one compile.
-const leftoverAge = time.Hour
+const (
+	// A lease or temporary file this old belongs to nobody. If it does after all, that costs one compile.
+	leftoverAge = time.Hour
+	maxHintAge  = 30 * 24 * time.Hour
+	maxHints    = 10_000
+)
 
 // A Policy says what may stay.
 type Policy struct {
 	MaxSize    int64
 	UsedAfter  time.Time // zero for no limit on age
 	DryRun     bool
-	makingRoom bool // for what jobs will add before anybody looks again
+	makingRoom bool // leave a tenth free, for what jobs will add before the next collection
 }
 
 // A Result says what was removed, or in a dry run would be.
@@ -32,7 +34,7 @@ type Result struct {
 	Removed   inventory.Total `json:"removed"`
 	Kept      inventory.Total `json:"kept"`
 	Journals  int             `json:"journals_removed"`
-	Leftovers int             `json:"leftovers_removed"` // dead leases and temporary files
+	Leftovers int             `json:"leftovers_removed"` // dead leases, temporary files and old hints
 	Newer     int             `json:"newer"`             // entries that were spared because a later jitonce wrote them
 	DryRun    bool            `json:"dry_run"`
 }
@@ -63,7 +65,7 @@ func Collect(all *inventory.Inventory, journals *journal.History, policy Policy)
 		err = errors.Join(retire(old, all, journals), all.Store.RemoveDamagedPacks())
 	}
 	var sweepErr error
-	result.Leftovers, sweepErr = sweep(all.Store, policy.DryRun)
+	result.Leftovers, sweepErr = sweep(all.Store, policy)
 	return result, errors.Join(err, sweepErr)
 }
 
@@ -90,13 +92,23 @@ func choose(all *inventory.Inventory, room int64, usedAfter time.Time) *inventor
 	return doomed
 }
 
-func sweep(dir *store.Dir, dryRun bool) (removed int, err error) {
-	err = dir.Leftovers(func(path string, info fs.FileInfo) error {
-		// A lease's directory goes only if it is empty, so nothing that somebody put there is lost.
-		if time.Since(info.ModTime()) > leftoverAge && (dryRun || os.Remove(path) == nil) {
+// sweep removes dead leases and temporary files, and the hints that are too old or too many.
+func sweep(s *store.Store, policy Policy) (removed int, err error) {
+	hints, leftovers, err := s.HintsAndLeftovers()
+	doomed := slices.DeleteFunc(leftovers, func(file store.File) bool { return time.Since(file.Modified) <= leftoverAge })
+	slices.SortFunc(hints, func(a, b store.File) int { return b.Modified.Compare(a.Modified) })
+	room := min(policy.MaxSize/10, maxHints*store.HintSize)
+	for _, hint := range hints {
+		room -= max(hint.Size, store.HintSize)
+		if room < 0 || time.Since(hint.Modified) > maxHintAge || hint.Modified.Before(policy.UsedAfter) {
+			doomed = append(doomed, hint)
+		}
+	}
+	for _, file := range doomed {
+		// A lease's folder goes only if it is empty, so nothing that somebody put there is lost.
+		if policy.DryRun || file.Remove() == nil {
 			removed++
 		}
-		return nil
-	})
+	}
 	return removed, err
 }

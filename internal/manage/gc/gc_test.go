@@ -11,6 +11,8 @@ import (
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
+	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 const size = 100_000
@@ -68,7 +70,8 @@ func TestLastUsesOutliveTheirJournals(t *testing.T) {
 	used := written(t, s, "used", 100)
 	written(t, s, "unused", 90)
 	s.Record(sample.Event(journal.Hit, "1", daysAgo(40), sample.Key("used"), used.ID))
-	backdate(t, s.History().Files[0].Path, 40)
+	journals, _ := filepath.Glob(s.Location() + "/v1/journal/*")
+	backdate(t, journals[0], 40)
 	if result := collect(t, s, Policy{MaxSize: 1 << 30}, "unused", "used"); result.Journals != 1 {
 		t.Errorf("the old journal stayed: %+v", result)
 	}
@@ -79,10 +82,10 @@ func TestLastUsesOutliveTheirJournals(t *testing.T) {
 }
 
 func TestJournalsAreBoundedUnlessTheyMayBeLive(t *testing.T) {
-	files := func(count int, size int64, at time.Time) []journal.File {
-		return slices.Repeat([]journal.File{{Size: size, Modified: at}}, count)
+	files := func(count int, size int64, at time.Time) []store.File {
+		return slices.Repeat([]store.File{{Info: backend.Info{Size: size, Modified: at}}}, count)
 	}
-	for want, all := range map[int][]journal.File{
+	for want, all := range map[int][]store.File{
 		0: files(3, 200<<20, time.Now()),
 		2: files(3, 200<<20, daysAgo(1)),
 		5: files(maxJournals+5, 1, daysAgo(1)),
@@ -106,7 +109,7 @@ func TestOnlyDeadLeftoversAndOurOwnFilesGo(t *testing.T) {
 	}
 	foreign := []string{
 		shard + "/notes.tmp", shard + "/a.entry", shard + "/a.0.lease", path + ".bak",
-		s.JournalFolder() + "/mine.jsonl", s.Root() + "/thesis.tex", s.Root() + "/v2/objects/x.entry",
+		s.Location() + "/v1/journal/mine.jsonl", s.Location() + "/thesis.tex", s.Location() + "/v2/objects/x.entry",
 	}
 	for _, name := range append([]string{path + ".00000000000000aa.tmp"}, foreign...) {
 		if os.MkdirAll(filepath.Dir(name), 0o700) != nil || os.WriteFile(name, []byte("x"), 0o600) != nil {
@@ -136,7 +139,7 @@ func TestGrowthMakesRoom(t *testing.T) {
 		written(t, s, string(rune('a'+i)), i)
 	}
 	full := s.Inventory().Total().Bytes
-	if err := AfterGrowth("", s.Dir, size, full); err != nil {
+	if err := AfterGrowth("", s.Store, size, full); err != nil {
 		t.Fatal(err)
 	}
 	if left := s.Inventory().Total().Bytes; left > full*91/100 || left < full*8/10 {
@@ -144,5 +147,34 @@ func TestGrowthMakesRoom(t *testing.T) {
 	}
 	if odds := chance(journal.LineSize, 5<<30); odds > 0.002 {
 		t.Errorf("a warm job would list a large store with a chance of %v", odds)
+	}
+}
+
+func TestHintsAreBoundedAndAreNoEntries(t *testing.T) {
+	s := sample.New(t.TempDir())
+	keys := make([]entry.Digest, 6)
+	for age := range keys {
+		keys[age] = sample.Key(string(rune('a' + age))).Digest()
+		if err := s.MarkUnstorable(keys[age]); err != nil {
+			t.Fatal(err)
+		}
+		paths, _ := filepath.Glob(s.Location() + "/v1/objects/*/" + keys[age].String() + "*")
+		backdate(t, paths[0], 7*age)
+	}
+	for _, step := range []struct {
+		policy Policy
+		left   int
+	}{
+		{Policy{DryRun: true}, 6},
+		{Policy{MaxSize: 1 << 30}, 5},
+		{Policy{MaxSize: 1 << 30, UsedAfter: daysAgo(25)}, 4},
+		{Policy{MaxSize: 20 * store.HintSize}, 2},
+	} {
+		collect(t, s, step.policy)
+		for age, key := range keys {
+			if state, _ := s.Lookup(key); state.Unstorable != (age < step.left) {
+				t.Fatalf("%+v should leave the newest %d, but hint %d is %+v", step.policy, step.left, age, state)
+			}
+		}
 	}
 }

@@ -3,13 +3,12 @@ package gc
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/store"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 )
 
 // oldJournals takes files, newest first, and returns those that should go and the size of the others.
-func oldJournals(files []journal.File, maxSize int64) (old []journal.File, keptBytes int64) {
+func oldJournals(files []store.File, maxSize int64) (old []store.File, keptBytes int64) {
 	budget := min(max(maxSize/10, minJournalBytes), maxJournalBytes)
 	for i, file := range files {
 		age := time.Since(file.Modified)
@@ -34,7 +33,7 @@ func oldJournals(files []journal.File, maxSize int64) (old []journal.File, keptB
 }
 
 // retire removes journals, after copying to a new one the last uses that only they know of.
-func retire(old []journal.File, kept *inventory.Inventory, journals *journal.History) error {
+func retire(old []store.File, kept *inventory.Inventory, journals *journal.History) error {
 	if len(old) == 0 {
 		return nil
 	}
@@ -43,30 +42,24 @@ func retire(old []journal.File, kept *inventory.Inventory, journals *journal.His
 		return err
 	}
 	if len(uses) > 0 {
-		// On a full disk, the room matters more than the order of later evictions.
-		_ = journal.Write(kept.Store, func(yield func(journal.Event) bool) {
-			for ref, at := range uses {
-				if !yield(journal.Event{Kind: journal.Use, Time: at, Key: ref.Key.String(), Entry: ref.ID.String()}) {
-					return
-				}
-			}
-		})
+		_ = journal.Write(kept.Store, uses) // on a full disk, the room matters more than the order of later evictions
 	}
 	for _, file := range old {
-		if err := os.Remove(file.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := file.Remove(); err != nil {
 			return fmt.Errorf("cannot remove a journal: %w", err)
 		}
 	}
 	return nil
 }
 
-func lastUses(old []journal.File, kept *inventory.Inventory, journals *journal.History) (map[entry.Ref]time.Time, error) {
+// lastUses returns an event for each kept entry whose last use is in an old journal.
+func lastUses(old []store.File, kept *inventory.Inventory, journals *journal.History) (events []journal.Event, err error) {
 	uses := make(map[entry.Ref]time.Time, len(kept.Items))
 	for _, item := range kept.Items {
 		uses[item.Ref] = time.Time{}
 	}
 	going := journal.History{Files: old, Progress: journals.Progress}
-	err := going.Uses(func(ref entry.Ref, at time.Time) {
+	err = going.Uses(func(ref entry.Ref, at time.Time) {
 		if last, stored := uses[ref]; stored && at.After(last) {
 			uses[ref] = at
 		}
@@ -78,9 +71,9 @@ func lastUses(old []journal.File, kept *inventory.Inventory, journals *journal.H
 		}
 	}))
 	for ref, at := range uses {
-		if at.IsZero() {
-			delete(uses, ref)
+		if !at.IsZero() {
+			events = append(events, journal.Event{Kind: journal.Use, Time: at, Key: ref.Key.String(), Entry: ref.ID.String()})
 		}
 	}
-	return uses, err
+	return events, err
 }

@@ -27,7 +27,7 @@ func (v *Inventory) Select(f Filter, visit func(Item, Description)) (newer int) 
 			(f.Key == "" || strings.HasPrefix(item.Key.String(), strings.ToLower(f.Key))) &&
 			(f.UsedBefore.IsZero() || item.Used.Before(f.UsedBefore)) && !item.Used.Before(f.UsedAfter)
 	})
-	v.Describe(entry.Glance, func(item Item, found Description) bool {
+	v.Describe(entry.ReadSummary, func(item Item, found Description) bool {
 		if errors.Is(found.Err, entry.ErrNewer) {
 			newer++
 			return false
@@ -49,7 +49,7 @@ func (f Filter) describes(found Description) bool {
 }
 
 // MatchName reports whether a pattern, in which * is any text, fits a kernel's name or some of its words in a row.
-// Dots and slashes part the words: "total" and "kernels" both fit kernels.total, and neither fits mykernels.subtotal.
+// Dots and slashes separate the words: "total" and "kernels" both fit kernels.total, and neither fits mykernels.subtotal.
 func MatchName(pattern, name string) bool {
 	words := strings.NewReplacer("/", ".")
 	rest := "." + words.Replace(name) + "."

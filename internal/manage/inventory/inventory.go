@@ -22,7 +22,7 @@ const readers = 8
 
 // An Item is an entry, as far as is known without opening it.
 type Item struct {
-	store.Object
+	entry.Ref
 	Size int64
 	Used time.Time // when it was written, until AddUses
 }
@@ -40,23 +40,22 @@ func (t Total) String() string { return ui.Count(t.Entries, "entry") + ", " + ui
 
 // An Inventory is the entries that a store had at one time.
 type Inventory struct {
-	Store    *store.Dir
+	Store    *store.Store
 	Items    []Item // in the store's own order, which is the quickest to read them in
 	Progress *ui.Progress
 }
 
 // Take lists a store.
-func Take(dir *store.Dir, progress *ui.Progress) (*Inventory, error) {
-	v := &Inventory{Store: dir, Progress: progress}
+func Take(s *store.Store, progress *ui.Progress) (*Inventory, error) {
+	v := &Inventory{Store: s, Progress: progress}
 	progress.Stage("listing entries", 0)
 	seen := map[entry.Ref]bool{} // an entry that is being moved can show twice
-	err := dir.Walk(func(item store.Item) error {
-		if !seen[item.Ref] {
-			seen[item.Ref] = true
-			v.Items = append(v.Items, Item{item.Object, item.Size, item.Modified})
+	err := s.Walk(func(ref entry.Ref, size int64, stored time.Time) {
+		if !seen[ref] {
+			seen[ref] = true
+			v.Items = append(v.Items, Item{ref, size, stored})
 			progress.Add(1)
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the store: %w", err)
@@ -106,12 +105,12 @@ type Description struct {
 // Unreadable stands in for the runtime of an entry whose front cannot be read.
 const Unreadable = "unreadable"
 
-// Describe reads every item by entry.Peek or entry.Glance, and keeps those for which keep is true.
+// Describe reads every item by entry.ReadMeta or entry.ReadSummary, and keeps those for which keep is true.
 // Calls of keep come one at a time, in any order.
-func (v *Inventory) Describe(peek func(io.Reader, int64) (entry.Header, entry.Meta, error), keep func(Item, Description) bool) {
+func (v *Inventory) Describe(readFront func(io.Reader, int64) (entry.Header, entry.Meta, error), keep func(Item, Description) bool) {
 	sift(v, "reading entries", func(item Item) (found Description, _ error) {
 		found.Err = v.read(item, func(r io.Reader, size int64) error {
-			header, meta, err := peek(r, size)
+			header, meta, err := readFront(r, size)
 			found.Meta, found.Cost = meta, header.Cost
 			return err
 		})
@@ -123,7 +122,7 @@ func (v *Inventory) Describe(peek func(io.Reader, int64) (entry.Header, entry.Me
 }
 
 func (v *Inventory) read(item Item, use func(r io.Reader, size int64) error) error {
-	r, size, err := v.Store.Open(item.Object)
+	r, size, err := v.Store.Open(item.Ref)
 	if err != nil {
 		return err
 	}
@@ -164,11 +163,11 @@ func (v *Inventory) Remove() error {
 	const batch = 1 << 14
 	v.Progress.Stage("removing entries", len(v.Items))
 	for items := range slices.Chunk(v.Items, batch) {
-		objects := make([]store.Object, len(items))
+		refs := make([]entry.Ref, len(items))
 		for i, item := range items {
-			objects[i] = item.Object
+			refs[i] = item.Ref
 		}
-		if err := v.Store.Remove(objects...); err != nil {
+		if err := v.Store.Remove(refs...); err != nil {
 			return fmt.Errorf("cannot remove an entry: %w", firstOf(err))
 		}
 		v.Progress.Add(len(items))

@@ -20,7 +20,7 @@ type Stats struct {
 // NewStats counts the items. A wrapper's bytes go to its kernel's runtime.
 func (v *Inventory) NewStats() *Stats {
 	s := &Stats{Runtimes: map[string]*Usage{}}
-	v.Describe(entry.Glance, func(item Item, found Description) bool {
+	v.Describe(entry.ReadSummary, func(item Item, found Description) bool {
 		runtime, wrapper := journal.Owner(found.Runtime)
 		for _, usage := range s.usages(runtime) {
 			if usage.Bytes += item.Size; !wrapper {

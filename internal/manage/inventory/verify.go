@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ type Problem struct {
 	Problem string `json:"problem"`
 	Removed bool   `json:"removed"`
 
-	removable bool // false where the fault may be the medium's, and pass
+	removable bool // false if the fault may be the filesystem's, and so temporary
 }
 
 // Verified is what Verify found.
@@ -59,8 +58,8 @@ func (v *Inventory) Verify(fix bool) (Verified, error) {
 	})
 	slices.SortFunc(found.Problems, func(a, b Problem) int { return strings.Compare(a.Entry, b.Entry) })
 	packs, err := v.Store.DamagedPacks()
-	for _, path := range packs {
-		found.Problems = append(found.Problems, Problem{Entry: filepath.Base(path), Problem: "the index of this pack of entries is damaged", removable: true})
+	for _, name := range packs {
+		found.Problems = append(found.Problems, Problem{Entry: name, Problem: "the index of this pack of entries is damaged", removable: true})
 	}
 	if !fix || err != nil {
 		return found, err
@@ -78,7 +77,7 @@ func (v *Inventory) Verify(fix bool) (Verified, error) {
 // The key, if it could be read, is only good for naming a damaged entry.
 func Check(r io.Reader, size int64, want entry.Ref) (entry.Key, error) {
 	var front bytes.Buffer
-	_, meta, unreadable := entry.Glance(io.TeeReader(r, &front), size)
+	_, meta, unreadable := entry.ReadSummary(io.TeeReader(r, &front), size)
 	header, err := entry.Verify(io.MultiReader(&front, r), size)
 	switch {
 	case err != nil:

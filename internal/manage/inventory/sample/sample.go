@@ -17,14 +17,15 @@ import (
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 // A Store is a real one.
-type Store struct{ *store.Dir }
+type Store struct{ *store.Store }
 
 // New makes a store under dir.
 func New(dir string) Store {
-	s := Store{store.NewDir(filepath.Join(dir, "store"), store.Private)}
+	s := Store{store.Open(filepath.Join(dir, "store"), backend.Private)}
 	must(s.Marks(true))
 	return s
 }
@@ -40,7 +41,7 @@ func Key(name string, pairs ...string) entry.Key {
 
 // Add stores an entry whose compile took a second.
 func (s Store) Add(meta entry.Meta, body []byte) entry.Ref {
-	e := must(entry.Seal(meta.Digest(), meta, time.Second, bytes.NewReader(body), int64(len(body)), s.Root()))
+	e := must(entry.Seal(meta.Digest(), meta, time.Second, bytes.NewReader(body), int64(len(body)), s.Location()))
 	defer e.Close()
 	return must(e.Ref, s.Put(e))
 }
@@ -51,7 +52,7 @@ func (s Store) Kernel(name string, size int) entry.Ref {
 }
 
 // Pack moves entries into one file.
-func (s Store) Pack(refs ...entry.Ref) { must(s, must(s.PlanPacking(refs, 0)).Run()) }
+func (s Store) Pack(refs ...entry.Ref) { must(s, s.Store.Pack(refs, 0, "sample")) }
 
 // Event is what a job records of a key. A zero id means that there is no entry.
 func Event(kind journal.Kind, job string, at time.Time, key entry.Key, id entry.ID) journal.Event {
@@ -69,13 +70,13 @@ func Event(kind journal.Kind, job string, at time.Time, key entry.Key, id entry.
 }
 
 // Record writes one journal.
-func (s Store) Record(events ...journal.Event) { must(s, journal.Write(s.Dir, slices.Values(events))) }
+func (s Store) Record(events ...journal.Event) { must(s, journal.Write(s.Store, events)) }
 
 // History lists the journals.
-func (s Store) History() *journal.History { return must(journal.Open("", s.Dir)) }
+func (s Store) History() *journal.History { return must(journal.Open("", s.Store)) }
 
 // Inventory lists the entries.
-func (s Store) Inventory() *inventory.Inventory { return must(inventory.Take(s.Dir, nil)) }
+func (s Store) Inventory() *inventory.Inventory { return must(inventory.Take(s.Store, nil)) }
 
 // Names returns the names of the stored kernels that pass a filter, in order.
 func (s Store) Names(filter inventory.Filter) (names []string) {
@@ -86,7 +87,7 @@ func (s Store) Names(filter inventory.Filter) (names []string) {
 
 // File is the path of an entry that is in a file of its own.
 func (s Store) File(ref entry.Ref) string {
-	return must(filepath.Glob(filepath.Join(s.Root(), "*/*/*", ref.String()+".entry")))[0]
+	return must(filepath.Glob(filepath.Join(s.Location(), "*/*/*", ref.String()+".entry")))[0]
 }
 
 // MakeNewer rewrites an entry as a later format would have it: another version, and a sound checksum.

@@ -29,6 +29,7 @@ type pack struct {
 	members []member // in the order of the file
 }
 
+// A member is an entry at its place in a pack. One whose pack is nil is still in a file of its own.
 type member struct {
 	ref          entry.Ref
 	pack         *pack
@@ -40,7 +41,7 @@ func indexSize(members int) int64 {
 	return indexHeaderSize + int64(members)*indexRecordSize + indexSumSize
 }
 
-// newPack lays out members, of which it reads all but the place.
+// newPack lays members out one after another, and sets the pack and the offset of each.
 func newPack(id entry.ID, members []member) *pack {
 	p := &pack{id, members}
 	offset := indexSize(len(members))

@@ -1,0 +1,154 @@
+package cache
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/cache/flight"
+	"github.com/jitonce/jitonce/internal/cache/tiers"
+	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/journal"
+	"github.com/jitonce/jitonce/internal/node/host"
+)
+
+// A Program is a process that uses the cache, and what it asked for.
+type Program struct {
+	PID      int
+	Settings config.Settings
+	Labels   host.Labels
+	Started  time.Time // when its `jitonce run` began
+
+	// Only, if not nil, holds the keys that may be loaded; nothing is then stored. `jitonce bisect` sets it.
+	Only map[entry.Digest]bool
+}
+
+// AnyKey lets every key be loaded, when it is in a Program's Only.
+var AnyKey entry.Digest
+
+func (p Program) event(kind journal.Kind, at time.Time) journal.Event {
+	return journal.Event{Kind: kind, Time: at, Labels: p.Labels, PID: p.PID, Mode: string(p.Settings.Mode)}
+}
+
+func (p Program) cachesNothing() bool {
+	return p.Settings.Mode == config.NoCache || p.Settings.Mode == config.Bypass
+}
+
+func (p Program) writesStore() bool {
+	mode, rank := p.Settings.Mode, p.Labels.Rank
+	return mode == config.Normal || mode == config.Recache || (mode == config.Rank0 && (rank == "" || rank == "0"))
+}
+
+// A Notifier reaches a program's stderr.
+type Notifier interface {
+	Say(text string)
+	Warn(cause, text string)
+}
+
+// A Session is one thread of a program, which asks one thing at a time. Its tickets may nest.
+type Session struct {
+	Program
+	cache    *Cache
+	notifier Notifier
+	member   *flight.Member
+	holder   string             // its name on a lease
+	tiers    func() *tiers.View // opens the stores at the first call
+
+	mutex   sync.Mutex // a ticket may be settled from another goroutine
+	tickets []*Ticket  // the open ones, outermost first
+}
+
+// Connect begins a session. It touches no store until the first Get.
+func (c *Cache) Connect(program Program, notifier Notifier) *Session {
+	s := &Session{
+		Program: program, cache: c, notifier: notifier,
+		member: c.flights.NewMember(program.Settings.Store, program.PID), holder: c.leases.NewHolder(),
+	}
+	s.tiers = sync.OnceValue(func() *tiers.View {
+		return c.node.Open(tiers.Options{
+			Settings: s.Settings, Job: s.Labels.Job, Writes: s.writesStore(), Creates: s.writesStore() && s.Only == nil,
+			Warn: func(text string) { s.Warn("cache", text) },
+		})
+	})
+	return s
+}
+
+// Close hands each of the session's unfinished compiles to one of those who wait for it.
+func (s *Session) Close() {
+	s.member.EndHeadStart()
+	for _, writer := range s.cache.allJournals() {
+		writer.Unfold()
+	}
+	s.mutex.Lock()
+	tickets := s.tickets
+	s.tickets = nil
+	s.mutex.Unlock()
+	for _, ticket := range tickets {
+		ticket.Entry.Close()
+		ticket.flight.End(flight.Orphaned)
+	}
+}
+
+// Bypass records a compile that has no key.
+func (s *Session) Bypass(runtime, name, reason string) {
+	event := s.event(journal.Bypass, time.Now())
+	event.Runtime, event.Name, event.Reason = runtime, name, reason
+	s.record(event)
+}
+
+// Revoke retires an entry, so that it is never loaded again. It reports whether the store now says so to every node;
+// otherwise only this node knows.
+func (s *Session) Revoke(ref entry.Ref, key entry.Key, reason string) (everywhere bool) {
+	everywhere = s.tiers().Revoke(ref)
+	event := s.event(journal.Revoked, time.Now())
+	event.Runtime, event.Name, event.Key, event.Entry = key.Runtime, key.Name, ref.Key.String(), ref.ID.String()
+	event.Reason = reason
+	s.record(event)
+	return everywhere
+}
+
+// Warn speaks once for each cause and job, however many of the job's processes meet it on this node.
+func (s *Session) Warn(cause, text string) {
+	c, name := s.cache, warning{s.Labels.Job, cause}
+	c.mutex.Lock()
+	repeated := c.warned[name]
+	c.warned[name] = true
+	c.mutex.Unlock()
+	if !repeated {
+		s.notifier.Warn(cause, text)
+	}
+}
+
+// record adds an event to the journal, and prints it if the user asked for a log.
+func (s *Session) record(event journal.Event) {
+	name := journalName{about: s.Settings.Store}
+	if !s.cachesNothing() {
+		name.in = s.tiers().JournalStore()
+	}
+	if s.cache.journal(name).Add(event) && name.in != nil {
+		s.tiers().Grew(s.tiers().Shared, journal.LineSize)
+	}
+	if s.Settings.Log && event.Kind != journal.Use {
+		s.notifier.Say(describe(event))
+	}
+}
+
+func describe(e journal.Event) string {
+	text := fmt.Sprintf("%s %s %q", e.Kind, e.Runtime, e.Name)
+	if e.Kind == journal.Hit {
+		text += " from the " + e.Source
+	} else if e.Seconds > 0 {
+		text += fmt.Sprintf(" in %.2f s", e.Seconds)
+	}
+	if e.Waited > 0 {
+		text += fmt.Sprintf(" after a wait of %.2f s", e.Waited)
+	}
+	if e.Reason != "" {
+		text += fmt.Sprintf(": %q", e.Reason)
+	}
+	if e.NotKept != "" {
+		text += fmt.Sprintf("; not stored: %q", e.NotKept)
+	}
+	return text
+}

@@ -1,0 +1,135 @@
+// Package tiers finds and keeps entries in the places where they can be. In the order in which it looks, those are:
+//
+//   - the node's copies of what the stores hold;
+//   - the node's unpublished entries, which a job compiled but could not or must not write to the store;
+//   - the read stores, which belong to a site or a project;
+//   - the store.
+//
+// The first two are stores on the node's own disk, and together they are the node tier. Nothing here waits for a peer.
+package tiers
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/backend/guard"
+)
+
+// Backends opens the storage at a location. It is store.BackendAt, except in tests.
+type Backends func(location string, access backend.Access) backend.Backend
+
+// A Node holds what all the programs of one agent know of the stores.
+type Node struct {
+	scratch    string
+	storeLimit time.Duration
+	backends   Backends
+	tidying    sync.Mutex // held while entries are uploaded and the node tier is trimmed
+
+	mutex   sync.Mutex // never held across a call to a store
+	local   map[string]*store.Store
+	shared  map[sharedName]*sharedStore
+	revoked map[entry.Ref]bool // by any store's marks, or by this agent
+	chores
+}
+
+// NewNode keeps the node tier under scratch, and gives a shared store up when a call takes longer than storeLimit.
+func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node {
+	return &Node{
+		scratch: scratch, storeLimit: storeLimit, backends: backends,
+		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
+	}
+}
+
+func (n *Node) locked(work func()) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	work()
+}
+
+func (n *Node) isRevoked(ref entry.Ref) (revoked bool) {
+	n.locked(func() { revoked = n.revoked[ref] })
+	return revoked
+}
+
+// A Tier is one of the places where a program looks.
+type Tier struct {
+	*store.Store
+	name     string       // for the journal and for messages: node, store or read store
+	shared   *sharedStore // nil on the node
+	writable bool
+}
+
+func (n *Node) tierFolder() string { return filepath.Join(n.scratch, "tier") }
+
+// localTier returns the part of the node tier that the words name.
+func (n *Node) localTier(words ...string) *Tier {
+	location := filepath.Join(n.tierFolder(), fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprintf("%q", words))))
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if n.local[location] == nil {
+		n.local[location] = store.New(n.backends(location, backend.Node))
+	}
+	return &Tier{Store: n.local[location], name: "node", writable: true}
+}
+
+// A sharedStore is a store or a read store. Unlike the node's own disk, it may hang.
+type sharedStore struct {
+	*store.Store
+	guard *guard.Guard
+	usage // guarded by the node's mutex
+
+	readingMarks sync.Mutex
+	latest       cachedMarks
+}
+
+type sharedName struct {
+	location string
+	access   backend.Access
+}
+
+func (n *Node) sharedStore(location string, access backend.Access) *sharedStore {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	name := sharedName{location, access}
+	if n.shared[name] == nil {
+		guarded := guard.New(n.backends(location, access), n.storeLimit)
+		n.shared[name] = &sharedStore{Store: store.New(guarded), guard: guarded, usage: newUsage()}
+	}
+	return n.shared[name]
+}
+
+// cachedMarks is the result of one read of a store's marks.
+type cachedMarks struct {
+	epoch  string
+	err    error
+	job    string
+	create bool
+	at     time.Time
+}
+
+// usable is true of a missing store too, since another node may be about to make it.
+func (m cachedMarks) usable() bool {
+	return m.err == nil || (!m.create && errors.Is(m.err, fs.ErrNotExist))
+}
+
+// readMarks runs for each program that has just begun. The ranks of a job that begin together share one read.
+func (n *Node) readMarks(s *sharedStore, job string, create bool) cachedMarks {
+	s.readingMarks.Lock()
+	defer s.readingMarks.Unlock()
+	if s.latest.job != job || time.Since(s.latest.at) >= time.Second || (create && !s.latest.create) {
+		marks, err := s.Marks(create)
+		n.locked(func() { maps.Copy(n.revoked, marks.Revoked) })
+		s.latest = cachedMarks{marks.Epoch, err, job, create, time.Now()}
+	}
+	return s.latest
+}

@@ -1,0 +1,164 @@
+// Package guard bounds the time that a backend may take. A call on a hung network filesystem never returns and
+// cannot be interrupted, so each call runs in a goroutine that the guard can leave behind.
+package guard
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/store/backend"
+)
+
+// ErrHung is the answer to the call that timed out, and at once to every later one.
+var ErrHung = errors.New("it has stopped answering")
+
+// A transfer gets this much more time for each byte, which is a rate of 10 MB a second.
+const timePerByte = 100 * time.Nanosecond
+
+// A Guard is a backend.Backend that gives up on the one that it wraps after one time-out.
+type Guard struct {
+	inner backend.Backend
+	limit atomic.Int64 // a time.Duration
+	hung  atomic.Bool
+}
+
+// New wraps a backend, whose calls may each take up to limit.
+func New(inner backend.Backend, limit time.Duration) *Guard {
+	g := &Guard{inner: inner}
+	g.SetLimit(limit)
+	return g
+}
+
+// SetLimit changes the limit for later calls.
+func (g *Guard) SetLimit(limit time.Duration) { g.limit.Store(int64(limit)) }
+
+// Hung reports whether a call has timed out.
+func (g *Guard) Hung() bool { return g.hung.Load() }
+
+// call runs an operation that transfers size bytes. The limit starts afresh whenever progress, if not nil, is set.
+func call[T any](ctx context.Context, g *Guard, size int64, progress *atomic.Bool, operation func(context.Context) (T, error)) (T, error) {
+	var nothing, value T
+	if g.Hung() {
+		return nothing, ErrHung
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = operation(ctx)
+		done <- err
+	}()
+	// The limit is counted in ticks, so that a long suspension of the whole job uses up only one of them.
+	const ticks = 8
+	ticker := time.NewTicker((time.Duration(g.limit.Load()) + time.Duration(size)*timePerByte) / ticks)
+	defer ticker.Stop()
+	for tick := 0; tick < ticks; tick++ {
+		select {
+		case err := <-done:
+			return value, err
+		case <-ticker.C:
+		}
+		if progress != nil && progress.Swap(false) {
+			tick = 0
+		}
+	}
+	g.hung.Store(true)
+	return nothing, ErrHung
+}
+
+func (g *Guard) do(ctx context.Context, size int64, progress *atomic.Bool, operation func(context.Context) error) error {
+	_, err := call(ctx, g, size, progress, func(ctx context.Context) (any, error) { return nil, operation(ctx) })
+	return err
+}
+
+// Location implements backend.Backend.
+func (g *Guard) Location() string { return g.inner.Location() }
+
+// Check implements backend.Backend.
+func (g *Guard) Check(ctx context.Context, folder string, create bool) error {
+	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Check(ctx, folder, create) })
+}
+
+// List implements backend.Backend.
+func (g *Guard) List(ctx context.Context, folder, prefix string) ([]string, error) {
+	return call(ctx, g, 0, nil, func(ctx context.Context) ([]string, error) { return g.inner.List(ctx, folder, prefix) })
+}
+
+// Stat implements backend.Backend.
+func (g *Guard) Stat(ctx context.Context, name string) (backend.Info, error) {
+	return call(ctx, g, 0, nil, func(ctx context.Context) (backend.Info, error) { return g.inner.Stat(ctx, name) })
+}
+
+// Append implements backend.Backend.
+func (g *Guard) Append(ctx context.Context, name string, data []byte, flush bool) error {
+	return g.do(ctx, int64(len(data)), nil, func(ctx context.Context) error { return g.inner.Append(ctx, name, data, flush) })
+}
+
+// Claim implements backend.Backend.
+func (g *Guard) Claim(ctx context.Context, name string) error {
+	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Claim(ctx, name) })
+}
+
+// Mark implements backend.Backend.
+func (g *Guard) Mark(ctx context.Context, name, replaces string) error {
+	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Mark(ctx, name, replaces) })
+}
+
+// Remove implements backend.Backend.
+func (g *Guard) Remove(ctx context.Context, name string) error {
+	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Remove(ctx, name) })
+}
+
+// Save implements backend.Backend. A pack is read from thousands of files as it is saved, so reading is progress.
+func (g *Guard) Save(ctx context.Context, name string, r io.Reader, size int64, durable bool) error {
+	source := &watchedReader{Reader: r}
+	return g.do(ctx, size, &source.read, func(ctx context.Context) error { return g.inner.Save(ctx, name, source, size, durable) })
+}
+
+type watchedReader struct {
+	io.Reader
+	read atomic.Bool
+}
+
+func (r *watchedReader) Read(data []byte) (int, error) {
+	defer r.read.Store(true)
+	return r.Reader.Read(data)
+}
+
+// Open implements backend.Backend. Each read of the result has a limit too.
+func (g *Guard) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
+	r := &guardedReader{guard: g}
+	ctx, r.cancel = context.WithCancel(ctx) // it must last until Close
+	size, err := call(ctx, g, 0, nil, func(context.Context) (size int64, err error) {
+		r.inner, size, err = g.inner.Open(ctx, name, offset, length)
+		return size, err
+	})
+	if err != nil {
+		r.cancel()
+		return nil, 0, err
+	}
+	return r, size, nil
+}
+
+type guardedReader struct {
+	guard  *Guard
+	inner  io.ReadCloser
+	cancel func()
+}
+
+func (r *guardedReader) Read(data []byte) (int, error) {
+	own := make([]byte, len(data)) // a read that timed out may still write to its buffer
+	count, err := call(context.Background(), r.guard, int64(len(own)), nil, func(context.Context) (int, error) { return r.inner.Read(own) })
+	return copy(data, own[:count]), err
+}
+
+// Close does not wait, since closing can hang too.
+func (r *guardedReader) Close() error {
+	r.cancel()
+	go r.inner.Close()
+	return nil
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jitonce/jitonce/internal/entry"
+)
+
+// The names of format 1. Each parser accepts only what jitonce writes, so that other people's files are left alone.
+const (
+	formatFolder  = "v1"
+	objectsFolder = "v1/objects"
+	packsFolder   = "v1/packs"
+	marksFolder   = "v1/marks"
+	journalFolder = "v1/journal"
+
+	entrySuffix      = ".entry"
+	leaseSuffix      = ".lease"
+	beatSuffix       = ".beat"
+	unstorableSuffix = ".unstorable"
+	recordSuffix     = ".record"
+	packSuffix       = ".pack"
+	catalogSuffix    = ".catalog"
+	journalSuffix    = ".jsonl"
+	temporarySuffix  = ".tmp"
+
+	epochPrefix   = "epoch."
+	revokedPrefix = "aside."
+)
+
+// shard is the folder that holds all the files about a key.
+func shard(key entry.Digest) string { return objectsFolder + "/" + key.String()[:2] }
+
+func keyName(key entry.Digest, suffix string) string { return shard(key) + "/" + key.String() + suffix }
+func entryName(ref entry.Ref) string                 { return shard(ref.Key) + "/" + ref.String() + entrySuffix }
+func packName(id entry.ID) string                    { return packsFolder + "/" + id.String() + packSuffix }
+func catalogName(id entry.ID) string                 { return packsFolder + "/" + id.String() + catalogSuffix }
+
+// parseName reads the text between a name's prefix and its suffix.
+func parseName[T any](name, prefix, suffix string, parse func(string) (T, error)) (value T, ok bool) {
+	text, hasPrefix := strings.CutPrefix(name, prefix)
+	text, hasSuffix := strings.CutSuffix(text, suffix)
+	if !hasPrefix || !hasSuffix {
+		return value, false
+	}
+	value, err := parse(text)
+	return value, err == nil
+}
+
+func isName[T any](name, prefix, suffix string, parse func(string) (T, error)) bool {
+	_, ok := parseName(name, prefix, suffix, parse)
+	return ok
+}
+
+func parseEntryName(name string) (entry.Ref, bool) {
+	return parseName(name, "", entrySuffix, entry.ParseRef)
+}
+
+func isEpoch(name string) bool  { return isName(name, epochPrefix, "", entry.ParseID) }
+func isRecord(name string) bool { return isName(name, "", recordSuffix, entry.ParseRef) }
+
+// isTemporary recognises NAME.RANDOM.tmp, which a backend may write on the way to NAME.
+func isTemporary(name string) bool {
+	stem := strings.TrimSuffix(name, temporarySuffix)
+	final := strings.TrimSuffix(stem, path.Ext(stem))
+	return isName(name, final+".", temporarySuffix, entry.ParseID) &&
+		(isName(final, "", entrySuffix, entry.ParseRef) || isRecord(final) ||
+			isName(final, "", packSuffix, entry.ParseID) || isName(final, "", catalogSuffix, entry.ParseID))
+}
+
+// idsIn returns the ids of the names that have a suffix, in rising order.
+func idsIn(names []string, suffix string) (ids []entry.ID) {
+	for _, name := range names {
+		if id, ok := parseName(name, "", suffix, entry.ParseID); ok {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
