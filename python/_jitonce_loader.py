@@ -25,7 +25,8 @@ def start_with_interpreter() -> None:
     except Exception as error:
         # A .pth file can run twice, and the interpreter's children would fail in the same way.
         del os.environ["JITONCE_INTERNAL_HOOKS"]
-        print(f"jitonce: the Python hooks did not load ({error!r}); compiling privately", file=sys.stderr)
+        if sys.stderr is not None:
+            sys.stderr.write(f"jitonce: the Python hooks did not load ({error!r}); compiling privately\n")
 
 
 def _load(path: str) -> None:

@@ -15,8 +15,9 @@ def _start_hooks():  # type: () -> None
     try:
         __import__("_jitonce").start()
     except Exception as error:
-        sys.stderr.write("jitonce: the Python hooks did not load (%r); compiling privately\n" % (error,))
         _keep_numba_apart()
+        if sys.stderr is not None:
+            sys.stderr.write("jitonce: the Python hooks did not load (%r); compiling privately\n" % (error,))
 
 
 def _keep_numba_apart():  # type: () -> None

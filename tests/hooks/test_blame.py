@@ -90,3 +90,45 @@ def test_a_jax_whose_internals_have_moved_costs_one_warning_and_uses_no_cache(cl
     process = cluster.run(environments.python("ml"), "-c", program, env=env)
     assert (process.stdout, ["cannot hook JAX" in line for line in process.stderr.splitlines()]) == ("2 6\n", [True])
     assert (cluster.entry_files(), own_cache.exists()) == ([], False)
+
+
+def test_an_error_of_the_programs_inside_a_compile_function_revokes_nothing(cluster):
+    program = [environments.python("ml"), WORKLOADS / "conformance" / "with_triton.py"]
+    with_listener = f"""if True:
+        import runpy, sys, triton
+        def listener(**_):
+            raise LookupError("the program's own")
+        triton.knobs.compilation.listener = listener
+        sys.path.insert(0, {str(program[1].parent)!r})
+        runpy.run_path({str(program[1])!r}, run_name="__main__")
+    """
+    cluster.run(*program)
+    process = cluster.run(program[0], "-c", with_listener, status=1)
+    assert (process.stderr.splitlines()[-1], process.warnings) == ("LookupError: the program's own", [])
+    assert [event for event in cluster.events() if event["kind"] == "set-aside"] == []
+
+
+def test_a_failed_import_inside_a_hooked_call_is_the_programs(cluster):
+    """The hooks watch the import of Numba, so their frames are in this error's traceback."""
+    (cluster.work / "numba.py").write_text("raise ImportError('a broken installation')")
+    program = """if True:
+        from _jitonce import barrier
+        def compile():
+            print("called")
+            import numba
+        barrier.guard("t", compile, lambda call: call())()
+    """
+    process = cluster.run(sys.executable, "-c", program, status=1)
+    assert (process.stdout, process.warnings) == ("called\n", [])
+
+
+def test_an_error_in_a_deferred_step_does_not_hide_the_programs(cluster):
+    program = """if True:
+        from _jitonce import barrier
+        def hook(call):
+            call.defer(lambda: 1 / 0)
+            return call()
+        barrier.guard("t", lambda: exit(print("called") or 3), hook)()
+    """
+    process = cluster.run(sys.executable, "-c", program, status=3)
+    assert (process.stdout, len(process.warnings)) == ("called\n", 1)

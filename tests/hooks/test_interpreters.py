@@ -34,3 +34,12 @@ def test_the_hooks_leave_closed_standard_descriptors_closed(cluster):
     """
     cluster.run("sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", sys.executable, "-c", program)
     assert (len(cluster.entry_files()), (cluster.work / "two").read_text()) == (1, "")
+
+
+def test_damaged_bytecode_of_the_hooks_costs_one_warning_and_keeps_numba_apart(cluster):
+    program = "import multiprocessing.pool, os; print(os.environ['NUMBA_CACHE_DIR'].endswith(str(os.getpid())))"
+    cluster.run(sys.executable, "-c", program)
+    [bytecode] = cluster.home.rglob("barrier.*.pyc")
+    bytecode.write_bytes(bytecode.read_bytes()[:100])
+    process = cluster.run(sys.executable, "-c", program)
+    assert (process.stdout, len(process.stderr.splitlines()), len(process.warnings)) == ("True\n", 1, 1)

@@ -71,6 +71,13 @@ def load(name: str) -> Any:
         sys.dont_write_bytecode = setting
 
 
+def _keep_numba_apart() -> None:
+    """Without the hooks, the run's processes would share one directory for Numba's own cache, and race in it."""
+    run = environment.get("JITONCE_INTERNAL_PRIVATE")
+    if run and os.environ.get("NUMBA_CACHE_DIR", "").startswith(run + os.sep):
+        os.environ["NUMBA_CACHE_DIR"] = os.path.join(run, f"numba-process-{os.getpid()}")
+
+
 class _Finder:
     """Python asks this first about every import."""
 
@@ -82,8 +89,12 @@ class _Finder:
             return None
         try:
             importing = load("importing")
-        except (ImportError, PermissionError, SyntaxError) as error:  # the folder has been removed or damaged
+        except (EOFError, ImportError, OSError, SyntaxError, ValueError) as error:  # our files are gone or damaged
+            if isinstance(error, OSError) and error.errno is None:  # a signal handler's time-out, not a system call's
+                raise
             warn_once("hooks", f"the Python hooks did not load ({error!r}); compiling privately")
+            _pending.clear()
+            _keep_numba_apart()
             return None
         spec: ModuleSpec | None = importing.find_spec(cls, name, path, target)
         return spec

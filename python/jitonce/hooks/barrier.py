@@ -59,8 +59,14 @@ class Call:
     def enter(self, context: Any) -> None:
         """Enter a context manager, such as a lock, until the hook ends and later deferred steps have run."""
         entered: list[Any] = []
-        self.defer(lambda: entered and entered.pop().__exit__(None, None, None))
-        entered.append((context.__enter__(), context)[1])
+
+        def leave() -> None:
+            if entered:  # a deferred step can run twice, but a lock must be released once
+                entered.pop().__exit__(None, None, None)
+
+        self.defer(leave)
+        context.__enter__()
+        entered.append(context)
 
     def unwind(self) -> None:
         while self._undo:
@@ -69,8 +75,11 @@ class Call:
 
     def unwind_despite_errors(self) -> None:
         while self._undo:
-            with catching(Exception):
-                self._undo.pop()()
+            with catching(Exception) as caught:
+                self._undo[-1]()
+            self._undo.pop()
+            if caught.error is not None:
+                stand_aside(self.runtime, caught.error)
 
 
 def guard(runtime: str, original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,7 +99,7 @@ def guard(runtime: str, original: Callable[..., Any], hook: Callable[..., Any]) 
                 result = hook(call, *args, **keywords)
             except BaseException as error:
                 call.raised = type(error)
-                call.unwind()
+                call.unwind_despite_errors()  # an error of ours must not take the place of the program's
                 raise
             call.unwind()
             return result
@@ -159,17 +168,18 @@ def stand_aside(runtime: str, error: BaseException) -> None:
     if runtime in _failed:
         return
     _failed.add(runtime)
+    hooks = [frame.f_code.co_name for frame in _frames(error.__traceback__) if _is_hook(frame)]
+    if is_the_programs(error):
+        cause, advice = "the program interrupted it", ""
+    else:
+        cause, advice = " in ".join([repr(error), *hooks[-1:]]), ". Try a newer jitonce"
     module = None
-    with catching(Exception):
+    with catching(Exception):  # the runtime may have changed beyond this too, and one warning is enough
         module = load(runtime)
-        module.stand_aside()
-    frames = _frames(error.__traceback__)
-    ours = [frame.f_code.co_name for frame in frames if _is_hook(frame)] or ["a hook"]
-    warn_once(
-        runtime,
-        f"cannot hook {getattr(module, 'TITLE', runtime)} ({error!r} in {ours[-1]}), "
-        "so this process compiles for itself. Try a newer jitonce",
-    )
+        if hasattr(module, "stand_aside"):
+            module.stand_aside()
+    title = getattr(module, "TITLE", runtime)
+    warn_once(runtime, f"cannot hook {title} ({cause}), so this process compiles for itself{advice}")
 
 
 def is_the_programs(error: BaseException) -> bool:

@@ -15,7 +15,9 @@ def find_spec(ours: Any, name: str, path: Sequence[str] | None, target: ModuleTy
     """Find the module as Python would have, with the finders after ours, and give it a loader that reports back."""
     finders: list[Any] = sys.meta_path
     for finder in finders[finders.index(ours) + 1 :]:
-        spec: ModuleSpec | None = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+        if not hasattr(finder, "find_spec"):
+            continue
+        spec: ModuleSpec | None = barrier.for_program(finder.find_spec, name, path, target)
         if spec is not None:
             if hasattr(spec.loader, "exec_module"):
                 spec.loader = _Loader(spec)  # type: ignore[assignment]
@@ -48,6 +50,6 @@ class _Loader:
 
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
+        barrier.for_program(self._loader.exec_module, module)
         if self._spec.name in sys.modules:
             install(self._spec.name)

@@ -134,16 +134,18 @@ class _Share:
             raise client.Uncachable("another key has the same hash")
 
         scope = next((outer for outer in barrier.calls() if outer.state is _LEASED), None)
-        ticket = self.get(cache, keyhash, _hold(scope))
+        ticket = self.get(cache, keyhash, hold := _hold(scope))
         if loaded := ticket.try_load(load):
             return loaded[0]
         cache._exec_sql("DELETE FROM dict WHERE keyhash=?", (keyhash,))  # a row that did not load
+        if hold == 0:  # nobody waits, and a store can ask for a ticket of its own
+            ticket.skip()
+            return call(hashed, key)
         if scope is not None:
             scope.defer(lambda: _give_up(name, "the generation failed"))
         _misses[name] = ticket
         ticket.owner = None  # it outlives this call
-        for oldest in _misses_of_this_thread()[:-_MAX_OPEN_TICKETS]:
-            _give_up(oldest, "the runtime stored nothing")
+        _give_up_stale_misses()
         return call(hashed, key)
 
     def store(self, cache: Any, key: Any, store: Callable[[], None]) -> None:
@@ -160,6 +162,17 @@ class _Share:
 
 def _misses_of_this_thread() -> list[tuple[int, str, str]]:
     return [name for name in list(_misses) if name[0] == get_native_id()]
+
+
+def _give_up_stale_misses() -> None:
+    """Each thread with a miss keeps a connection, and a ticket may be settled only by its thread while that lives."""
+    for name in _misses_of_this_thread()[:-_MAX_OPEN_TICKETS]:
+        _give_up(name, "the runtime stored nothing")
+    for name in list(_misses):
+        if name[0] != get_native_id() and not os.path.exists(f"/proc/self/task/{name[0]}"):
+            ticket = _misses.pop(name, None)  # another thread may be doing the same
+            if ticket is not None:
+                ticket.abandon("the runtime stored nothing")
 
 
 def _give_up(name: tuple[int, str, str], reason: str) -> None:

@@ -8,6 +8,7 @@ import re
 _SHORTAGE = (
     r"out.?of.?(host.|device.)?(memory|resources)|resource.exhausted|bad.alloc|alloc\w*.fail|(cannot|failed to) alloc"
     r"|failed to map|no space left|disk (is )?full|quota exceeded|too many open files|temporarily unavailable"
+    r"|can't start new thread"
 )
 # A GPU's context keeps an earlier kernel's error and returns it from every later call, a load included.
 _DEVICE_ERROR = r"CUDA_ERROR_|cudaError|CUDA error|hipError|HIP_ERROR_"
@@ -20,7 +21,7 @@ class Uncachable(Exception):
 
 def is_local(error: BaseException) -> bool:
     """Whether the error comes from the state of this process or its node, so that a peer might well succeed."""
-    if isinstance(error, (MemoryError, RecursionError, ModuleNotFoundError)):
+    if isinstance(error, (MemoryError, RecursionError, ModuleNotFoundError, Warning)):  # a filter raised the last
         return True
     if isinstance(error, OSError) and error.errno is not None:  # an entry's content cannot make a system call fail
         return True

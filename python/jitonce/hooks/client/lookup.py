@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .. import barrier
+from . import blame
 from .channels import handles
 from .tickets import Key, Ticket, get
 
@@ -24,7 +25,10 @@ class Lookup:
     def __init__(self, call: barrier.Call, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         self._call, self._args, self._keywords = call, args, keywords
         self._ticket: Ticket | None = None
+        self._key: Key | None = None
         self._saved: bytes | None = None
+        self._mixed = False  # whether the cache was asked for a second key, by a compile that no hook saw begin
+        self._withheld = False  # whether the entry is kept from the runtime, to see if it does better without
 
     def argument(self, name: str) -> Any:
         """What the compile function was given for a parameter; None if nothing."""
@@ -33,8 +37,11 @@ class Lookup:
     def load(self, key: Key) -> bytes | None:
         """The entry, or None if this call must compile it."""
         if self._ticket is None:
-            self._ticket = get(key, until=self._call)
-        return self._ticket.entry
+            self._key, self._ticket = key, get(key, until=self._call)
+        if self._key is None or key.parts != self._key.parts:
+            self._mixed = True
+            return None
+        return None if self._withheld else self._ticket.entry
 
     def unpack(self, key: Key, unpack: Callable[[bytes], T]) -> T | None:
         """Like `load`, where the hook must first turn the entry into what the runtime expects of its cache."""
@@ -50,23 +57,33 @@ class Lookup:
         self._saved = entry
 
     def run(self) -> Any:
-        result = self._call_past_bad_entries()
-        if self._ticket is not None and not barrier.has_failed(self._call.runtime):
-            if self._ticket.entry is not None:
-                self._ticket.loaded()
-            elif self._saved is not None:
-                self._ticket.put(self._saved)
+        result = self._call_past_a_bad_entry()
+        ticket = self._ticket
+        if ticket is not None and not barrier.has_failed(self._call.runtime):
+            if ticket.entry is not None:
+                ticket.skip() if self._withheld else ticket.loaded()
+            elif self._saved is not None and not self._mixed:
+                ticket.put(self._saved)
         return result
 
-    def _call_past_bad_entries(self) -> Any:
-        """The runtime loads the entry inside its compile function, so there a bad entry raises like a bad kernel."""
-        while True:
-            try:
-                return self._call(*self._args, **self._keywords)
-            except Exception as error:
-                if self._ticket is None or self._ticket.entry is None or barrier.is_from_signal_handler(error):
-                    raise
-                self._ticket.load_failed(error)
+    def _call_past_a_bad_entry(self) -> Any:
+        """The runtime loads the entry inside its compile function, where the program's own errors arise too.
+
+        So the entry is blamed only if the call succeeds without it.
+        """
+        try:
+            return self._call(*self._args, **self._keywords)
+        except Exception as error:
+            if self._ticket is None or self._ticket.entry is None or barrier.is_from_signal_handler(error):
+                raise
+            ticket, failure = self._ticket, error
+        if blame.is_local(failure):
+            ticket.load_failed(failure)
+        self._withheld = True
+        result = self._call(*self._args, **self._keywords)
+        if ticket.entry is not None:
+            ticket.reject(repr(failure))
+        return result
 
 
 def around(runtime: str, owner: Any, name: str) -> None:

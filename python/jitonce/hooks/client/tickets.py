@@ -71,12 +71,16 @@ class Ticket:
         if isinstance(error, Uncachable) or blame.is_local(error):
             self.entry = None
             self._settle("unusable", {"reason": blame.describe(error)})
-        elif self._failed_before and self._id:
-            self._ask("reject", {"ticket": self._id, "reason": repr(error)})
         elif self._failed_before:
-            self.entry = None
+            self.reject(repr(error))
         else:
             self._failed_before = True
+
+    def reject(self, reason: str) -> None:
+        """Revoke the entry. The ticket then holds a peer's fresh entry, or the duty to compile."""
+        self.entry = None
+        if self._id:
+            self._ask("reject", {"ticket": self._id, "reason": reason})
 
     def put(self, entry: bytes, notes: Mapping[str, str] | None = None) -> None:
         """Publish the compile. Notes are named inputs that only the compile itself revealed."""

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import client, environment, toolchain
-from ..barrier import Call, guard, wraps
+from ..barrier import Call, catching, guard, wraps
 from ..client import unleased
 
 _DIRECTORY = "TORCHINDUCTOR_CACHE_DIR"
@@ -76,12 +76,18 @@ def _shared_candidates(cache: Any, digest: str) -> Iterator[Any]:
     parts = {"graph": digest, **_what_the_digest_omits()}
     for variant in range(_MAX_VARIANTS):
         key = client.Key("inductor", cache.__name__, {**parts, "variant": str(variant)})
-        found = unleased.fetch(key, lambda entry: (pickle.loads(entry), entry))
+        found = unleased.fetch(key, _unpickle)
         if found is None:
             _vacancies[digest] = key
             return
         # Newer callers also ask whether the graph came from the local cache.
         yield (*found, True) if hasattr(cache, "_record_result") else found
+
+
+def _unpickle(entry: bytes) -> tuple[Any, bytes]:
+    with catching(AttributeError, ImportError) as caught:
+        return pickle.loads(entry), entry
+    raise client.Uncachable(f"the graph refers to something that this program lacks: {caught.error}")
 
 
 def _opens_files_of_this_run(graph: bytes) -> bool:

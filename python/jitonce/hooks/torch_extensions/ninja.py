@@ -60,7 +60,9 @@ class Project:
         started = self._file.stat().st_mtime_ns
         build()
         with catching(OSError, subprocess.SubprocessError, client.Uncachable) as caught:
-            digests = self._digests(self._headers())
+            if not (headers := self._headers()):
+                return ticket.refuse("ninja did not record the headers")
+            digests = self._digests(path for path in headers if not path.startswith(f"{self._versioned}/"))
             edited = any(Path(self._directory, path).stat().st_mtime_ns > started for path in digests)
             if edited or self._key_parts() != inputs:
                 raise client.Uncachable("a source changed during the build")
@@ -85,10 +87,7 @@ class Project:
 
     def _headers(self) -> list[str]:
         listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=self._directory, stdin=subprocess.DEVNULL)
-        paths = {os.fsdecode(line.strip()) for line in listing.splitlines() if line.startswith(b" ")}
-        if not paths:
-            raise client.Uncachable("ninja did not record the headers")
-        return sorted(path for path in paths if not path.startswith(f"{self._versioned}/"))
+        return sorted({os.fsdecode(line.strip()) for line in listing.splitlines() if line.startswith(b" ")})
 
     def _digests(self, paths: Iterable[str]) -> dict[str, str]:
         digests = {}

@@ -67,7 +67,7 @@ class _Kernel:
     def put(self, call: Call, data: Any, filename: str, *args: Any, **kwargs: Any) -> Any:
         # The file is not read back later: by then another process may have put its own file there.
         self._written[filename] = data if isinstance(data, bytes) else str(data).encode()
-        return call(data, filename, *args, **kwargs)
+        return call(self._written[filename], filename, *args, **kwargs)
 
     def put_group(self, call: Call, filename: str, group: dict[str, str]) -> Any:
         if group.keys() <= self._written.keys():
