@@ -6,5 +6,5 @@ import "embed"
 
 // Hooks has sitecustomize.py and the package jitonce/hooks. The patterns name files, which keeps __pycache__ out.
 //
-//go:embed sitecustomize.py jitonce/hooks/*.py jitonce/hooks/*/*.py
+//go:embed sitecustomize.py jitonce/hooks/*.py jitonce/hooks/*/*.py jitonce/hooks/*/*/*.py
 var Hooks embed.FS

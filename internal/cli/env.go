@@ -19,7 +19,7 @@ func newEnvCommand() *cobra.Command {
 		Long: `Env prints commands for a POSIX shell. Every program that the shell then starts is
 covered, on this node or another. With --mode bypass, they undo an earlier env.`,
 		Example: `  eval "$(jitonce env)"
-  eval "$(jitonce env --numba all)"`,
+  eval "$(jitonce env --numba marked)"`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, plan, err := planRun(command, nil)

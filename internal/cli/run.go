@@ -23,7 +23,7 @@ Flags end at the command. The status is 125 for bad usage, 126 if the command
 cannot be run and 127 if it is not found.`,
 		Example: `  jitonce run python job.py
   srun jitonce run --store /scratch/$USER/jitonce python job.py
-  jitonce run --numba all -v python job.py`,
+  jitonce run --numba marked -v python job.py`,
 		DisableFlagsInUseLine: true,
 		RunE:                  run,
 	}

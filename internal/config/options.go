@@ -40,7 +40,7 @@ func Options() []Option {
 		{Name: "local", Flag: "local", isPath: true, clean: cleanPath, Help: "a `directory` on the node for copies, sockets and private caches"},
 		{Name: "mode", Flag: "mode", Default: "normal", clean: oneOf("normal", "readonly", "rank0", "recache", "nocache", "bypass"), Help: "the `mode`: normal, readonly, rank0, recache, nocache or bypass"},
 		{Name: "runtimes", Flag: "runtimes", Separator: ",", clean: cleanRuntime, Help: "a `list`: -name leaves a runtime alone, +name handles one that was not detected"},
-		{Name: "numba", Flag: "numba", Default: "marked", clean: oneOf("marked", "all"), Help: "`which` Numba functions to cache: marked (cache=True) or all"},
+		{Name: "numba", Flag: "numba", Default: "all", clean: oneOf("marked", "all"), Help: "`which` Numba functions to cache: all, or only those marked with cache=True"},
 		{Name: "salt", Flag: "salt", clean: cleanText, Help: "`text` mixed into every key"},
 		{Name: "max_wait", Flag: "max-wait", Default: "10m", clean: cleanDuration, Help: "the longest `time` to wait for a peer's compile"},
 		{Name: "max_size", Flag: "max-size", Default: "5G", clean: cleanSize, Help: "the `size` that the store keeps itself under"},

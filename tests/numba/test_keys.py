@@ -31,14 +31,14 @@ def test_every_kind_of_input_is_in_the_key(cluster, program):
     cluster.run(*program("changed_inputs", 2, "b"))
     cluster.take_numba_compiles()
     cluster.run(*program("changed_inputs", 1, "c"))
-    assert set(names_compiled(cluster)) == {"Counter.__init__"}  # a jitclass cannot be marked
+    assert names_compiled(cluster) == []
 
 
 def test_loaded_kernels_behave_as_compiled_ones(cluster, newest):
     cluster.run(*newest("features", 1))
     cluster.take_numba_compiles()
     cluster.run(*newest("features", 2, "unrelated"), node="b")
-    assert names_compiled(cluster) == ["halvings", "inspected", "total"]  # unresolved, inspected, not marked
+    assert names_compiled(cluster) == ["halvings", "inspected", "total"]  # unresolved, inspected, recompiled
 
 
 def test_ordinary_code_is_all_loaded(cluster, newest):
@@ -91,7 +91,7 @@ def test_a_call_graph_is_described_in_linear_time(cluster, newest):
 
 def test_a_miss_names_the_input_that_changed(cluster, numba_python):
     def run(**values):
-        cluster.run(numba_python, "-c", EDITED.format(**values), env={"PYTHONPATH": WORKLOADS / "numba"})
+        cluster.run("--numba=marked", numba_python, "-c", EDITED.format(**values), env={"PYTHONPATH": WORKLOADS / "numba"})
         assert "make.<locals>.kernel" in names_compiled(cluster)
 
     names = ("N", "K", "leaf", "stub", "code", "c", "x", "nogil")

@@ -28,19 +28,19 @@ def test_imaged11_started_four_times_a_few_seconds_apart(cluster, package, own_c
 
     started = []
     for node in "abab":
-        started.append(cluster.start("--numba=all", *command, node=node))
+        started.append(cluster.start(*command, node=node))
         time.sleep(3)
     assert [output(process) for process in started] == [expected] * 4
     assert compiles_of(cluster, "ImageD11") == needed
     assert len(needed) > 10
 
-    assert output(cluster.start("--numba=all", *command, node="c")) == expected
+    assert output(cluster.start(*command, node="c")) == expected
     assert cluster.take_numba_compiles() == []
     print(len(needed), "compiles")
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("variables", [{"JITONCE_NUMBA": "all"}, {"SGKIT_DISABLE_NUMBA_CACHE": "0"}], ids=str)
+@pytest.mark.parametrize("variables", [{}, {"JITONCE_NUMBA": "marked", "SGKIT_DISABLE_NUMBA_CACHE": "0"}], ids=str)
 def test_sgkit_on_two_dask_workers(cluster, package, own_cache, variables):
     command = package("numba-science", "sgkit_diversity")
     # Uncached workers would compile a gufunc again for each task.
@@ -61,7 +61,7 @@ def test_sgkit_on_two_dask_workers(cluster, package, own_cache, variables):
 def test_other_packages(cluster, package, own_cache, name):
     command = package("numba-libraries", name)
     expected = output(cluster.start_plain(*command, env=own_cache))
-    assert output(cluster.start("--numba=all", *command)) == expected
+    assert output(cluster.start(*command)) == expected
     cluster.take_numba_compiles()
-    assert output(cluster.start("--numba=all", *command, node="b")) == expected
+    assert output(cluster.start(*command, node="b")) == expected
     assert compiles_of(cluster, "__main__", name.partition("_")[0]) == []

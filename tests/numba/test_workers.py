@@ -30,7 +30,7 @@ def test_what_was_pickled_under_jitonce_unpickles_without_it(cluster, newest, ow
     assert "declared" in names_compiled(cluster)
 
 
-def test_unmarked_functions_are_cached_only_on_request(cluster, numba_python):
-    for setting, compiles in (("all", 1), ("all", 0), ("marked", 1)):
-        cluster.run("--numba", setting, numba_python, "-c", UNMARKED, env={"PYTHONPATH": WORKLOADS / "numba"})
+def test_unmarked_functions_are_cached_unless_that_is_switched_off(cluster, numba_python):
+    for flags, compiles in (([], 1), (["--numba=all"], 0), (["--numba=marked"], 1)):
+        cluster.run(*flags, numba_python, "-c", UNMARKED, env={"PYTHONPATH": WORKLOADS / "numba"})
         assert len(names_compiled(cluster)) == compiles

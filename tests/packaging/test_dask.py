@@ -12,8 +12,8 @@ def scientist(cluster, science_venv):
 
 def test_the_plugin_covers_present_future_and_restarted_workers(scientist):
     job = scientist.run_plain("python", WORKLOADS / "api/dask_workers.py")
-    assert probed.names_compiled(scientist) == ["marked", "ufunc", "unmarked", "unmarked", "unmarked"]
-    assert (job.stdout, job.warnings) == ("2 4\n", [])
+    assert probed.names_compiled(scientist) == ["marked", "ufunc", "unmarked"]
+    assert (job.stdout, job.warnings) == ("3 6\n", [])
     assert not scientist.store.exists()
 
 

@@ -24,9 +24,9 @@ chain = importlib.import_module(source.stem)
 chain.f0(1)
 readings = []
 if "--count" in sys.argv:
-    values = sys.modules["_jitonce.numba.values"]
-    references = values.references
-    values.references = lambda *args, **keywords: readings.append(1) or references(*args, **keywords)
+    frozen = sys.modules["_jitonce.numba.keys.frozen"]
+    references = frozen.references
+    frozen.references = lambda *args, **keywords: readings.append(1) or references(*args, **keywords)
 started = time.process_time()
 for level in range(1 if sys.argv[2] == "each" else depth - 1, depth):
     probe.check(getattr(chain, f"f{level}")(1), level + 1)

@@ -69,7 +69,10 @@ def total(n):
 
 def generator():
     assert list(count(3)) == [0, 1, 2]
-    assert njit(total)(4) == 6  # compiled each time, against the loaded generator
+    caller = njit(total)
+    assert caller(4) == 6
+    caller.recompile()  # against the loaded generator
+    assert caller(4) == 6
 
 
 @njit(cache=True)

@@ -141,16 +141,19 @@ class Ticket:
         self._channel.release()
 
 
-def get(key: Key, *, hold: float | None = None, until: barrier.Call | None = None) -> Ticket:
+def get(key: Key, *, hold: float | None = None, until: barrier.Call | None = None, family: str = "") -> Ticket:
     """Return the entry, after waiting for a peer that compiles it, or else the duty to compile it.
 
     A ticket that is still open when the hooked call `until` ends is abandoned. That is the innermost call by default.
     Where the hook may never see the compile end, `hold` bounds in seconds how long peers wait for it.
     With hold=0 nobody waits, in either direction.
+    A `family` says that the program did not ask for this kernel to be cached; docs/protocol.md has what follows.
     """
     ticket = Ticket(key, until or next(barrier.calls(), None))
     fields = {"runtime": key.runtime, "name": key.name, "check": ticket._check}
     fields.update({f"part:{name}": value for name, value in key.parts.items()})
+    if family:
+        fields["family"] = family
     if hold is not None:
         fields["hold"] = f"{hold:f}s"
     try:

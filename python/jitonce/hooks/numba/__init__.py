@@ -25,7 +25,7 @@ def install(numba: ModuleType) -> None:
     if tuple(numba.version_info.short) < _OLDEST:
         raise RuntimeError(f"Numba {numba.__version__} is older than 0.59")
     # They are imported here, so that `stand_aside` is still at hand if one of them cannot be.
-    parts = {name: load(f"numba.{name}") for name in _PARTS}
+    parts = {name: load(f"numba.patching.{name}") for name in _PARTS}
     identity = numba.core.bytecode.FunctionIdentity
     compiled_before = next(identity._unique_ids) > 1
     for part in parts.values():
@@ -33,7 +33,7 @@ def install(numba: ModuleType) -> None:
     with numba.core.compiler_lock.global_compiler_lock:
         if compiled_before:
             parts["watch"].forget_earlier_compiles()
-        load("numba.patching").apply()
+        load("numba.patching.wrapping").apply()
         _make_symbols_unique(identity)
     os.register_at_fork(after_in_child=lambda: _make_symbols_unique(identity))
 

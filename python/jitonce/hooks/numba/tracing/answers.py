@@ -8,55 +8,65 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba.core import errors, types
 from numba.core.extending import _Intrinsic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate
 
-from ..client import Uncachable
-from . import values
-from .extensions import Extension, index
-from .graph import digest_of
-from .names import is_toolchain, name_of
+from ...barrier import catching
+from ...client import Uncachable
+from ..keys import values
+from ..keys.extensions import Extension, index
+from ..keys.graph import Edge, digest_of
+from ..keys.names import is_toolchain_function, name_of
+from ..keys.session import session
+from . import warned
 from .questions import StandIn, Stored, Table, unpickle
-from .session import session
 from .trace import Trace
 
-_first_answers: dict[tuple[int, Stored], str] = {}
-_first_digests: dict[int, tuple[Any, str]] = {}
-_returned: dict[tuple[Any, ...], Any] = {}
+_first_answers: dict[tuple[int, Stored], str] = {}  # by the extension's serial
+_first_digests: dict[int, tuple[Any, str]] = {}  # of intrinsics and nameless overloads, by their ids
+_returned: dict[tuple[Any, ...], Any] = {}  # by overloads that were called here and not by Numba
+
+
+class Answers(NamedTuple):
+    digests: dict[str, str]  # by the extension's label
+    code: dict[str, Edge]  # what those cover, by names that are the same wherever the digests are
 
 
 def topics() -> set[str]:
     return {extension.topic for extension in index.extensions}
 
 
-def fingerprints(table: Table) -> dict[str, str]:
-    """By label, for the extensions that answer any question in the table."""
-    answers = defaultdict(list)
+def fingerprints(table: Table) -> Answers:
+    """Of the extensions that answer any question in the table."""
+    texts: dict[str, list[str]] = defaultdict(list)
+    code = {}
     for extension in index.extensions:  # grows, if an overload imports more of them
         for number, (question, era) in enumerate(table.get(extension.topic, {}).items()):
-            answer = _answer(extension, question)
+            answer, edges = warned.quietly(_answer, extension, question)
             first = _first_answers.setdefault((extension.serial, question), answer)
             if answer != first or (answer and extension.era > era):
                 raise Uncachable(f"{extension.label} changed after this process had compiled code that uses it")
             if answer:
-                answers[extension.label].append(f"{number} {answer}")
-    return {label: digest_of(*texts) for label, texts in answers.items()}
+                earlier = texts[extension.label]
+                code.update({f"{extension.label} {len(earlier)} {place}": edge for place, edge in enumerate(edges)})
+                earlier.append(f"{number} {answer}")
+    return Answers({label: digest_of(*answers) for label, answers in texts.items()}, code)
 
 
 def check_unchanged(trace: Trace) -> None:
     """Numba keeps what an intrinsic or a nameless overload gave it first, though the key follows today's values."""
-    for subject in {id(question.subject): question.subject for question in trace.questions.values()}.values():
+    for subject in {id(question.subject): question.subject for question in list(trace.questions.values())}.values():
         if is_in_static_key(subject):
             _check_digest(subject)
 
 
 def check_referenced() -> None:
     """The same, before a load, for all that the key refers to."""
-    for subject, _ in _first_digests.values():
+    for subject, _ in list(_first_digests.values()):
         if session.graph.knows((values.constant, subject)):
             _check_digest(subject)
 
@@ -68,8 +78,9 @@ def _check_digest(subject: Any) -> None:
 
 
 def is_in_static_key(subject: Any) -> bool:
+    """Whether it is an extension that code can use only by referring to it, so that the key covers it."""
     if isinstance(subject, _Intrinsic):
-        return not is_toolchain(subject._defn.__module__)
+        return not (hasattr(subject._defn, "__globals__") and is_toolchain_function(subject._defn))
     return bool(index.attached(subject)) or index.is_jitable(subject)
 
 
@@ -80,25 +91,25 @@ def look_before_use(subject: Any, args: tuple[Any, ...]) -> None:
             session.graph.digest((values.python, extension.code))
 
 
-def _answer(extension: Extension, question: Stored) -> str:
+def _answer(extension: Extension, question: Stored) -> tuple[str, list[Edge]]:
+    """A fingerprint, which is empty if the extension declines, and the code that it covers."""
     args = tuple(map(unpickle, question[0]))
     if not _may_apply(extension, args):
-        return ""
+        return "", []
     code = extension.code
     if extension.kind == "attribute" and hasattr(code, "_overload_func"):
-        return f"{code.is_method} {code.metadata} {_rank(extension)}"  # the overload behind it has its own topic
+        return f"{code.is_method} {code.metadata} {_rank(extension)}", []  # the overload behind it has its own topic
     exact = not any(argument is None or isinstance(argument, StandIn) for argument in args)
     if extension.kind != "lower" and not any(argument is None for argument in args):
-        try:
+        with catching(Exception) as caught:
             results = _ask(extension, args, question[1], exact)
-        except Exception:
-            pass
-        else:
-            if not results:
-                return ""
-            if exact and hasattr(code, "_overload_func"):
-                return _implementations(extension, results)
-    return f"{session.graph.digest((values.python, code))} {_rank(extension)}"
+        if caught.error is None and not results:
+            return "", []
+        if caught.error is None and exact and hasattr(code, "_overload_func"):
+            return _implementations(extension, results)
+    # It cannot be asked, so it counts by all the Python code and data that it can reach.
+    edge = (values.python, code)
+    return f"{session.graph.digest(edge)} {_rank(extension)}", [edge]
 
 
 def _may_apply(extension: Extension, args: tuple[Any, ...]) -> bool:
@@ -136,7 +147,7 @@ def _ask(extension: Extension, args: tuple[Any, ...], keywords: tuple[str, ...],
     found = []
     for attempt in (args,) if all(map(operator.is_, plain, args)) else (plain, args):
         positional, named = attempt[:split], dict(zip(keywords, attempt[split:]))
-        try:
+        with catching(errors.NumbaError):  # that is one way to decline
             if extension.kind == "attribute":
                 results = [_matches(template.key, attempt[0]) and template(context).resolve(*attempt)]
             elif hasattr(template, "_overload_func"):
@@ -146,38 +157,40 @@ def _ask(extension: Extension, args: tuple[Any, ...], keywords: tuple[str, ...],
                     results = _overload(template, present, named, exact)
             else:
                 results = [template(context).apply(positional, named)]
-        except errors.NumbaError:
-            continue
-        found += [result for result in results if result is not None and result is not False]
+            found += [result for result in results if result is not None and result is not False]
     return found
 
 
 def _overload(template: Any, args: tuple[Any, ...], named: dict[str, Any], exact: bool) -> list[Any]:
+    """The implementations that Numba has kept for these arguments, or else the one that the overload returns now."""
     question = (args, tuple(named.items()))
-    if exact and (kept := [impl for key, (impl, _) in template._impl_cache.items() if key and key[1:3] == question]):
+    compiled = list(template._impl_cache.items())
+    if exact and (kept := [impl for key, (impl, _) in compiled if key and key[1:3] == question]):
         return [dispatcher and dispatcher.py_func for dispatcher in kept]
     identity = (template, *map(id, args), *named, *map(id, named.values()))
     if identity not in _returned:
-        try:
-            _returned[identity] = template._overload_func(*args, **named), question
-        except TypeError as error:
-            if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
-                raise
+        with catching(TypeError) as caught:
+            returned = template._overload_func(*args, **named)
+        if caught.error is not None:
+            if caught.error.__traceback__ is not None and caught.error.__traceback__.tb_next is not None:
+                raise caught.error
             return []  # it takes other arguments
-        if _returned[identity][0] is not None:  # it may have imported more extensions
+        if returned is not None:  # it may have imported more extensions
             cpu_target.target_context.refresh()
             index.update()
+        _returned[identity] = returned, question  # holding the question keeps the ids unique
     return [_returned[identity][0]]
 
 
-def _implementations(extension: Extension, results: list[Any]) -> str:
+def _implementations(extension: Extension, results: list[Any]) -> tuple[str, list[Edge]]:
     template, digest = extension.code, session.graph.digest
-    found = []
+    found: dict[str, Edge] = {}
     for result in results:
         signature, function = result if isinstance(result, tuple) else (None, result)
-        found.append(digest((values.body, function)) + digest((values.constant, signature)))
+        edge = (values.body, function)
+        found.setdefault(digest(edge) + digest((values.constant, signature)), edge)
     options = (template._jit_options, template._inline._inline, template.metadata, template.prefer_literal)
-    return digest_of(*dict.fromkeys(found), digest((values.python, options)), _rank(extension))
+    return digest_of(*found, digest((values.python, options)), _rank(extension)), list(found.values())
 
 
 def _rank(extension: Extension) -> str:

@@ -40,17 +40,22 @@ def summarise(code: CodeType) -> Summary:
 
 
 def lines(code: CodeType) -> str:
+    """Where in its file each instruction stands."""
     table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
     return f"{code.co_firstlineno} {table.hex()}"
 
 
-def globals_outside_with(code: CodeType) -> list[Chain]:
-    """The globals that are read anywhere but in the body of a `with`."""
+def outside_with(code: CodeType) -> tuple[list[Chain], list[Chain]]:
+    """The globals and the cells that are read anywhere but in the body of a `with`."""
     raw = bytearray(code.co_code)
     for start, end in _with_bodies(code):
         raw[start:end] = bytes([opmap["NOP"], 0]) * ((end - start) // 2)
-    nested = [chain for inner in code.co_consts if isinstance(inner, CodeType) for chain in summarise(inner).globals]
-    return sorted({*_scan(code, raw)[0], *nested})
+    global_chains, cell_chains, _ = _scan(code, raw)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            global_chains += summarise(inner).globals
+            cell_chains += summarise(inner).cells
+    return sorted(set(global_chains)), sorted({chain for chain in cell_chains if chain[0] in code.co_freevars})
 
 
 def _with_bodies(code: CodeType) -> list[tuple[int, int]]:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..barrier import Call
-from .extensions import index
+from ...barrier import Call
+from ..keys.extensions import index
 
 if TYPE_CHECKING:
-    from .callees import Use, Version
+    from . import callees, helpers, warned
+
+TOO_EARLY = "which was compiled before jitonce was enabled"
+
+_serials = itertools.count(1)
 
 
 class Question(NamedTuple):
@@ -21,14 +26,25 @@ class Question(NamedTuple):
 
 
 class Trace:
+    """Of one function's machine code, whether it was compiled or loaded."""
+
     def __init__(self) -> None:
+        self.serial = next(_serials)
+        # These cover all the code that is linked into it.
         self.questions: dict[tuple[Any, ...], Question] = {}  # by ids: hashing a Numba type is slow
         self.loaded: dict[bytes, int] = {}  # the stored questions of loaded kernels, and the era of loading
-        self.callees: dict[int, Use] = {}
-        self.version: Version | None = None  # of the function itself
+        self.callees: dict[int, callees.Use] = {}  # by the id of the version, in the order of first use
+        self.helpers: dict[str, helpers.Use] = {}  # by name
+        self.warnings: dict[int, list[warned.Issued]] = {}  # by the serial of the trace that issued them
+        self.attributes: set[tuple[str, str]] = set()  # read from the program's modules: module name, attribute
         self.refusal = ""  # why code that includes this cannot be stored
+        # These are about the function itself.
+        self.version: callees.Version | None = None
+        self.helper_options: helpers.Options | None = None
+        self.filters: Any = None  # the list of warning filters under which its compile began
         self.shared_as = ""  # the kernel's name, if other processes may have the same machine code
-        self._absorbed: set[Trace] = set()
+        self.key = b""  # and then its key, marshalled, less the toolchain's parts
+        self._absorbed: set[int] = set()
 
     def ask(self, subject: Any, args: Any, keywords: tuple[str, ...] = ()) -> bool:
         """Note a question, and say whether it is new."""
@@ -38,30 +54,37 @@ class Trace:
         self.questions[identity] = Question(subject, tuple(args), keywords, index.era)
         return True
 
+    def refuse(self, reason: str) -> None:
+        self.refusal = self.refusal or reason
+
     def absorb(self, other: Trace) -> None:
-        if other not in self._absorbed and other is not self:
-            self._absorbed.add(other)
+        """Take in the trace of code that this compile uses. Of two uses of one callee or helper, the first stands."""
+        if other.serial not in self._absorbed and other is not self:
             self.questions.update(other.questions)
             self.loaded.update(other.loaded)
-            self.callees = {**other.callees, **self.callees}
-            self.refusal = self.refusal or other.refusal
+            self.callees = {**self.callees, **other.callees, **self.callees}
+            self.helpers = {**other.helpers, **self.helpers}
+            self.warnings.update(other.warnings)
+            self.attributes |= other.attributes
+            self.refuse(other.refusal)
+            self._absorbed.add(other.serial)
 
-    def adopt(self, other: Trace) -> None:
-        """Absorb a trace again, after it has been added to."""
-        self._absorbed.discard(other)
+    def absorb_again(self, other: Trace) -> None:
+        """For a trace that has been added to since it was absorbed."""
+        self._absorbed.discard(other.serial)
         self.absorb(other)
 
     def link(self, library: Any) -> None:
         if (trace := of(library)) is not None:
             self.absorb(trace)
         elif library._object_caching_enabled and library._finalized:
-            self.refusal = self.refusal or f"it calls {library.name}, which was compiled before jitonce was enabled"
+            self.refuse(f"it calls {library.name}, {TOO_EARLY}")
         else:
             for inner in getattr(library, "_linking_libraries", ()):
                 self.link(inner)
 
 
-stack: list[Trace] = []
+stack: list[Trace] = []  # of the compiles under way, outermost first
 
 
 def of(library: Any) -> Trace | None:
@@ -84,5 +107,5 @@ def end(trace: Trace) -> None:
     """A failed attempt counts too: the compile around it took another way because of it."""
     if stack and stack[-1] is trace:
         if len(stack) > 1:
-            stack[-2].adopt(trace)
+            stack[-2].absorb_again(trace)
         stack.pop()

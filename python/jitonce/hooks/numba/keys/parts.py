@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import numba
@@ -16,28 +16,46 @@ from numba.core.rewrites import rewrite_registry
 from . import values
 from .bytecode import lines, summarise
 from .extensions import index
+from .frozen import frozen_references
 from .graph import Graph, digest_of
 from .names import is_toolchain, name_of
 
-FORMAT = "1"  # of the entries, and of the fingerprints inside them
+FORMAT = "2"  # of the entries, and of the fingerprints inside them
 
 # Settings that cannot change machine code. Any other counts, including those of releases to come.
 _IDLE_PREFIXES = ("CUDA_", "DUMP_", "DEBUG_PRINT_", "CACHE_", "THREADING_LAYER", "_")
 _IDLE_SETTINGS = {
     *("ANNOTATE", "CHROME_TRACE", "COLOR_SCHEME", "DEBUG", "DEBUG_CACHE", "DEBUG_FRONTEND", "DEBUG_TYPEINFER"),
-    *("DEVELOPER_MODE", "DIFF_IR", "DISABLE_CUDA", "DISABLE_PERFORMANCE_WARNINGS", "ENABLE_CUDASIM", "FORCE_CUDA_CC"),
+    *("DEVELOPER_MODE", "DIFF_IR", "DISABLE_CUDA", "ENABLE_CUDASIM", "FORCE_CUDA_CC"),
     *("FUNCTION_CACHE_SIZE", "HIGHLIGHT_DUMPS", "HTML", "LLVM_PASS_TIMINGS"),
     *("NUMBA_DEFAULT_NUM_THREADS", "NUMBA_NUM_THREADS", "PARALLEL_DIAGNOSTICS", "SHOW_HELP", "TRACE"),
 }
-_LONGEST_TEXT = 60
+# Settings that ask Numba to report something about each compile, which a load could not.
+_PRINTING_SETTINGS = (
+    *("ANNOTATE", "DEBUG_ARRAY_OPT", "DEBUG_ARRAY_OPT_STATS", "DEBUG_FRONTEND", "DEBUG_INLINE_CLOSURE"),
+    *("DEBUG_TYPEINFER", "DUMP_ASSEMBLY", "DUMP_BYTECODE", "DUMP_CFG", "DUMP_FUNC_OPT", "DUMP_IR", "DUMP_LLVM"),
+    *("DUMP_OPTIMIZED", "DUMP_SSA", "HTML", "PARALLEL_DIAGNOSTICS"),
+    *("CHROME_TRACE", "LLVM_PASS_TIMINGS", "TRACE"),
+)
+_PASSES = ("BEFORE", "AFTER", "WRAP")
+_LONGEST_TEXT = 60  # a longer value appears as its digest
 
-_last_configuration: tuple[list[Any], dict[str, str]] = ([], {})
+
+class _Configuration(NamedTuple):
+    all_values: list[Any]  # tells whether the rest is still good
+    settings: dict[str, Any]
+    parts: dict[str, str]
+    digest: str
+
+
+_last_configuration = _Configuration([], {}, {}, "")
 
 
 def function_parts(graph: Graph, compiler: Any, options: dict[str, Any], signature: str) -> dict[str, str]:
+    """A key is these and `toolchain_parts`."""
     function = compiler.py_func
     parts = {"function": name_of(function), "signature": signature, "code": summarise(function.__code__).digest}
-    for name, value in values.frozen_references(function, object_mode=bool(options.get("forceobj"))).items():
+    for name, value in frozen_references(function, object_mode=values.is_object_mode(options)).items():
         if isinstance(value, values.KERNELS) or index.is_jitable(value):
             name = f"callee {name.partition(' ')[2]}" if name.startswith(("global", "attribute")) else name
         parts[name] = text(graph, value)
@@ -51,30 +69,56 @@ def function_parts(graph: Graph, compiler: Any, options: dict[str, Any], signatu
     for cls, model in datamodel.default_manager._handlers.items():
         if cls._is_internal and not is_toolchain(model.__module__):
             parts[f"model {cls.__name__}"] = graph.digest((values.python, model))
-    return {**parts, **toolchain_parts()}
+    return parts
+
+
+def family(graph: Graph, compiler: Any, args: Any) -> str:
+    """What a kernel's keys have in common while nobody edits it, whatever the program's data.
+
+    The agent limits how many entries a family adds, so that a key which is new in every run does not fill the store.
+    """
+    function = compiler.py_func
+    name = "" if values.is_generated(function) else name_of(function)
+    code = graph.fingerprint((values.unit, compiler)).code + graph.fingerprint((values.constant, args)).code
+    return digest_of(name, str(code), *map(_type_name, args), *toolchain_parts().values())
+
+
+def printing_setting() -> str:
+    """The name of a setting that needs a real compile to take effect, if one is on."""
+    settings = vars(config)
+    names = [name for name in _PRINTING_SETTINGS if settings.get(name)]
+    names += [f"DEBUG_PRINT_{when}" for when in _PASSES if settings.get(f"DEBUG_PRINT_{when}", "none") != "none"]
+    return f"NUMBA_{names[0]}" if names else ""
 
 
 def toolchain_parts() -> dict[str, str]:
-    return {**configuration(), **_versions()}
+    return {**_configuration().parts, **_versions()}
 
 
-def configuration() -> dict[str, str]:
-    global _last_configuration
-    settings = vars(config)
-    if list(settings.values()) != _last_configuration[0]:
-        names = [name for name in settings if name.isupper() and not name.startswith(_IDLE_PREFIXES)]
-        parts = {f"config {name}": _setting(settings[name]) for name in names if name not in _IDLE_SETTINGS}
-        _last_configuration = list(settings.values()), parts
-    return _last_configuration[1]
+def settings() -> dict[str, Any]:
+    """The values in numba.config that can change machine code."""
+    return _configuration().settings
 
 
 def configuration_digest() -> str:
-    return digest_of(*map("=".join, sorted(configuration().items())))
+    return _configuration().digest
 
 
-def signature_text(graph: Graph, args: Any) -> str:
+def _configuration() -> _Configuration:
+    global _last_configuration
+    present = vars(config)
+    if list(present.values()) != _last_configuration.all_values:
+        names = [name for name in present if name.isupper() and not name.startswith(_IDLE_PREFIXES)]
+        counting = {name: present[name] for name in names if name not in _IDLE_SETTINGS}
+        parts = {f"config {name}": _setting(value) for name, value in counting.items()}
+        digest = digest_of(*map("=".join, sorted(parts.items())))
+        _last_configuration = _Configuration(list(present.values()), counting, parts, digest)
+    return _last_configuration
+
+
+def signature_text(graph: Graph, args: tuple[Any, ...]) -> str:
     readable = f"({', '.join(map(_type_name, args))})"
-    return readable if all(map(_is_plain, args)) else f"{readable} {graph.digest((values.constant, tuple(args)))}"
+    return readable if all(map(_is_plain, args)) else f"{readable} {graph.digest((values.constant, args))}"
 
 
 def text(graph: Graph, value: Any) -> str:

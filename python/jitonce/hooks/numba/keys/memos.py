@@ -1,6 +1,7 @@
 """Carries a kernel's digest from one compile to the next, for as long as all that it read stands still.
 
 Without this, compiling a call graph from the bottom up would describe each kernel once for every kernel above it.
+A memo is checked by identity: each global, cell and attribute that the kernel reads must still be the same object.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from numba.core.dispatcher import Dispatcher
 
 from . import values
 from .bytecode import summarise
-from .graph import Edge, Graph
+from .graph import Edge, Fingerprint, Graph
 from .references import Read, reads
 
 _ATTRIBUTE = "_jitonce_memo"
@@ -32,7 +33,7 @@ class Memo:
         self.tables = [dispatcher.targetoptions, dispatcher.locals]
         self.tables += [] if dispatcher._can_compile else [dispatcher.overloads]
         self.table_copies = [table.copy() for table in self.tables]
-        self.own: list[tuple[Edge, str]] = []
+        self.own: list[tuple[Edge, Fingerprint]] = []
         self.others: list[tuple[Edge, str]] = []  # values that can change in place are fingerprinted every time
         self.reach: tuple[Memo, ...] = ()  # of every kernel below it, and itself
 
@@ -79,7 +80,7 @@ def _new_memo(graph: Graph, dispatcher: Any) -> Memo | None:
         node = edge[0](dispatcher)
         if not graph.confirms(edge, node):  # it is recursive, or another thread has just changed something
             return None
-        memo.own.append((edge, graph.digest(edge)))
+        memo.own.append((edge, graph.fingerprint(edge)))
         for child in node.edges:
             if child[0] is values.constant and (callee := graph.memos.get(id(child[1]))):
                 below.append(callee)

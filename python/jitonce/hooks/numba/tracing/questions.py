@@ -2,39 +2,52 @@
 
 from __future__ import annotations
 
+import importlib
+import io
 import marshal
+import operator
 import pickle
 from collections.abc import Container
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
 from numba.core import types
 from numba.core.base import OverloadSelector
 from numba.core.extending import _Intrinsic
 from numba.core.registry import cpu_target
 
-from .extensions import ATTRIBUTES, index
-from .names import name_of
+from ...barrier import catching
+from ..keys import values
+from ..keys.contents import holds_objects
+from ..keys.extensions import ATTRIBUTES, index
+from ..keys.names import is_importable, is_toolchain, module_name, name_of
+from ..keys.session import session
 from .trace import Trace
 
 Stored = tuple[tuple[bytes, ...], tuple[str, ...]]  # pickled arguments, and keywords
 Table = dict[str, dict[Stored, int]]  # by topic, with the era of the first asking
 
+# These stand for objects of one process, and would come back as copies.
+_LOCAL = (types.WeakType, types.BaseFunction, types.BoundFunction, types.ClassType, types.DeferredType, *values.KERNELS)
+
 _pickles: dict[int, tuple[Any, bytes]] = {}
 
 
 class Unknown(Exception):
-    """More was asked of a StandIn than its class."""
+    """A type cannot be had in another process, or more was asked of a StandIn than its class."""
 
 
 class StandIn:
     """In place of a type that cannot be pickled. It lets an extension decline by isinstance()."""
 
     def __getattribute__(self, name: str) -> Any:
-        return type(self) if name == "__class__" else _unknown()
+        if name != "__class__":
+            raise Unknown
+        return type(self)
 
 
 def tabulate(trace: Trace, topics: Container[str] | None = None) -> Table:
+    """The questions of a trace, or only those on some topics."""
     table: Table = {}
     names = _lowering_topics()
     keys = {id(selector): key for key, selector in list(cpu_target.target_context._defns.items())}
@@ -68,13 +81,13 @@ def decode(data: bytes, topics: Container[str] | None = None) -> Table:
 @cache
 def unpickle(data: bytes) -> Any:
     """A type, a StandIn, or None if even the class is unknown here."""
-    try:
-        value = pickle.loads(data)
-        if isinstance(value, list):
-            return object.__new__(type(value[0])(value[0].__name__, (StandIn, value[0]), {}))
-    except Exception:
-        return None
-    return value
+    type_data, class_data = marshal.loads(data)
+    with catching(Exception):
+        return pickle.loads(type_data)
+    with catching(Exception):
+        cls = pickle.loads(class_data)
+        return object.__new__(type(cls)(cls.__name__, (StandIn, cls), {}))
+    return None
 
 
 def _add(questions: dict[Stored, int], question: Stored, era: int) -> None:
@@ -83,28 +96,45 @@ def _add(questions: dict[Stored, int], question: Stored, era: int) -> None:
 
 def _pickle(argument: Any) -> bytes:
     if id(argument) not in _pickles:
-        _pickles[id(argument)] = argument, _round_trip(argument) or _round_trip([type(argument)])
+        _pickles[id(argument)] = argument, marshal.dumps((_try_pickle(argument), _try_pickle(type(argument))))
     return _pickles[id(argument)][1]
 
 
-def _round_trip(value: Any) -> bytes:
-    try:
-        pickler = _Pickler(output := _Output(), protocol=4)
-        pickler.dump(value)
-        return b"".join(output)
-    except Exception:
-        return b""
-
-
-class _Output(list[bytes]):
-    write = list.append
+def _try_pickle(value: Any) -> bytes:
+    with catching(Exception):
+        _Pickler(output := io.BytesIO(), protocol=4).dump(value)
+        return output.getvalue()
+    return b""
 
 
 class _Pickler(pickle.Pickler):
+    """Numba interns each type that is unpickled, and later compiles get it, so it must never be an outdated copy."""
+
     def reducer_override(self, value: Any) -> Any:
-        # These stand for objects of one process: they would come back as copies.
-        local = (types.WeakType, types.BaseFunction, types.BoundFunction, types.ClassType, types.DeferredType)
-        return _unknown() if isinstance(value, local) else NotImplemented
+        if isinstance(value, _LOCAL):
+            raise Unknown
+        if isinstance(value, type) and not is_toolchain(value.__module__):
+            if not is_importable(value):
+                raise Unknown
+            digest = session.graph.digest((values.constant, value))
+            return _unchanged_class, (module_name(value.__module__), value.__qualname__, digest)
+        if isinstance(value, types.Type) and holds_objects(value):
+            return _living_type, (type(value), value.name)
+        return NotImplemented
+
+
+def _unchanged_class(module: str, name: str, digest: str) -> Any:
+    cls = operator.attrgetter(name)(importlib.import_module(module))
+    if session.graph.digest((values.constant, cls)) != digest:
+        raise Unknown
+    return cls
+
+
+def _living_type(cls: type, name: str) -> Any:
+    """The one type of this class and name that the process has made."""
+    living: list[Any] = [reference() for reference in list(types.abstract._typecache)]
+    (found,) = [candidate for candidate in living if type(candidate) is cls and vars(candidate)["name"] == name]
+    return found
 
 
 def _lowering_topics() -> dict[int, str]:
@@ -113,7 +143,3 @@ def _lowering_topics() -> dict[int, str]:
     topics.update((id(table), f"lower getattr {name}") for name, table in target._getattrs.items())
     topics.update((id(table), f"lower setattr {name}") for name, table in target._setattrs.items())
     return topics
-
-
-def _unknown() -> NoReturn:
-    raise Unknown

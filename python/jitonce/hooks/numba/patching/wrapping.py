@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .. import barrier
+from ... import barrier
 
-_pending: list[tuple[Any, str, Callable[..., Any]]] = []
+_pending: list[tuple[Any, str, Any]] = []
 
 
 def wraps(owner: Any, name: str, parameters: str = "") -> Callable[[Callable[..., Any]], None]:
@@ -22,6 +22,10 @@ def wraps(owner: Any, name: str, parameters: str = "") -> Callable[[Callable[...
         _pending.append((owner, name, barrier.guard("numba", original, wrapper)))
 
     return register
+
+
+def sets(owner: Any, name: str, value: Any) -> None:
+    _pending.append((owner, name, value))
 
 
 def apply() -> None:

@@ -8,8 +8,11 @@ from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from numba.core import types
 from numba.core.registry import cpu_target
+from numba.core.typing import templates
 
+from ...barrier import catching
 from .names import is_importable, is_toolchain, is_toolchain_function, name_of
 
 ATTRIBUTES = "attributes"  # the subject and topic of every attribute look-up
@@ -19,7 +22,7 @@ class Extension(NamedTuple):
     """One registration that a compile may consult, whatever its source says."""
 
     serial: int
-    era: int
+    era: int  # Index.era when it was registered
     kind: str  # "call", "attribute" or "lower"
     topic: str  # names the questions that it may answer, alike in every process
     label: str  # for people
@@ -28,7 +31,12 @@ class Extension(NamedTuple):
 
 
 class Index:
-    """A registration on something with a name is an Extension. Any other is attached to its function."""
+    """Sorts the program's registrations by how a compile can come to use them.
+
+    One on a function or a type with a name, such as `np.sum` or `Array.shape`, may serve any kernel, so it becomes an
+    Extension, and tracing finds out which kernels use it. One on a nameless function can only serve code that refers to
+    that function, so it is attached to it, and becomes a part of its fingerprint.
+    """
 
     def __init__(self) -> None:
         self.era = 0  # counts outermost compiles
@@ -59,11 +67,11 @@ class Index:
 
     def update(self) -> None:
         """Read what has been registered since the last call. Numba's registries only grow."""
-        try:
+        with catching(Exception) as caught:
             self._read_typing()
             self._read_lowering()
-        except Exception as error:
-            self.failure = f"jitonce cannot follow one of the program's Numba extensions: {error!r}"
+        if caught.error is not None:
+            self.failure = f"jitonce cannot follow one of the program's Numba extensions: {caught.error!r}"
 
     def _read_typing(self) -> None:
         for registry in list(cpu_target.typing_context._registries):
@@ -81,20 +89,22 @@ class Index:
         target = cpu_target.target_context
         for registry in list(target._registries):
             for function, key, formal in self._news(registry.functions):
-                if function is not key and _is_foreign(function):  # an intrinsic registers its own code
+                if function is not key and _lowers_foreign(function, key, *formal):  # an intrinsic is its own key
                     self._add(key, "lower", f"lower {name_of(key)}", target._defns[key], (function, formal))
             for verb, tables in (("getattr", target._getattrs), ("setattr", target._setattrs)):
                 for function, name, formal in self._news(getattr(registry, f"{verb}s")):
-                    if _is_foreign(function):
+                    if _lowers_foreign(function, *formal):
                         self._add("", "lower", f"lower {verb} {name}", tables[name], (function, formal))
             for verb, table in (("cast", target._casts), ("constant", target._get_constants)):
                 for function, formal in self._news(getattr(registry, f"{verb}s")):
-                    if _is_foreign(function):
+                    if _lowers_foreign(function, *formal):
                         self._add("", "lower", f"lower {verb}", table, (function, formal))
 
-    def _news(self, registrations: list[Any]) -> list[Any]:
-        start, self._read[id(registrations)] = self._read.get(id(registrations), 0), len(registrations)
-        return registrations[start:]
+    def _news(self, registrations: list[Any]) -> Iterator[Any]:
+        """Each counts as read only once it has been dealt with, so that an interruption loses none."""
+        while (position := self._read.get(id(registrations), 0)) < len(registrations):
+            yield registrations[position]
+            self._read[id(registrations)] = max(position + 1, self._read.get(id(registrations), 0))
 
     def _add_attribute(self, template: Any) -> None:
         if _is_foreign_template(template):
@@ -138,10 +148,26 @@ class Index:
         return is_importable(key) and self._owners.setdefault(name_of(key), key) is key
 
 
+def _lowers_foreign(function: Any, *subjects: Any) -> bool:
+    """Whether a lowering is the program's, by its code or by the function or types that it is for."""
+    if _is_foreign(function):
+        return True
+    # Numba registers a lowering for each overloaded method, which only passes the call on to that overload.
+    return any(map(_is_foreign_subject, subjects)) and getattr(function, "__module__", None) != templates.__name__
+
+
+def _is_foreign_subject(subject: Any) -> bool:
+    """What is registered for the program's own function or type is its extension, even if Numba supplied the code."""
+    if type(subject) is FunctionType:
+        return not is_toolchain_function(subject)
+    cls = type(subject) if isinstance(subject, types.Type) else subject
+    return isinstance(cls, type) and not is_toolchain(cls.__module__)
+
+
 def _is_foreign(value: Any, depth: int = 2) -> bool:
-    """Numba's own helpers register closures around a program's functions and classes."""
+    """Whether it is the program's code, or one of Numba's closures around the program's functions and classes."""
     if type(value) is FunctionType:
-        if not is_toolchain(value.__globals__.get("__name__")):
+        if not is_toolchain_function(value):
             return True
         return bool(depth and value.__closure__) and any(_is_foreign(item, depth - 1) for item in _cells(value))
     if isinstance(value, type):
@@ -152,9 +178,12 @@ def _is_foreign(value: Any, depth: int = 2) -> bool:
 def _is_foreign_template(template: Any) -> bool:
     members = vars(template)
     if "_overload_func" in members:
-        return _is_foreign(template._overload_func) and template.metadata.get("target") not in ("cuda", "gpu")
+        is_foreign = _is_foreign(template._overload_func) or _is_foreign_subject(template.key)
+        return is_foreign and template.metadata.get("target") not in ("cuda", "gpu")
     # An intrinsic is fingerprinted where it is referred to.
-    return "_definition_func" not in members and _is_foreign_class(template)
+    if "_definition_func" in members:
+        return False
+    return _is_foreign_class(template) or _is_foreign_subject(getattr(template, "key", None))
 
 
 @cache

@@ -13,8 +13,9 @@ from numba.core.dispatcher import Dispatcher
 from numba.np.ufunc import wrappers
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
-from .. import client
-from .patching import wraps
+from ... import client
+from ..entries import live
+from .wrapping import wraps
 
 # Both marks are ignored by a process that unpickles without jitonce.
 _UUID_SUFFIX = "+cache"
@@ -49,7 +50,8 @@ class Mark(NullCache):
         return self._own.load_overload(signature, context) if self.enabled else None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if self.enabled:
+        # Machine code with tokens in it works only where an entry of ours says what they stand for.
+        if self.enabled and not live.tokens_in(result.library._compiled_object or b""):
             self._own.save_overload(signature, result)
 
     def enable(self) -> None:

@@ -6,10 +6,11 @@ import builtins
 import importlib
 import importlib.util
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ...barrier import catching
 from .bytecode import Chain, summarise
 from .names import installed_release, is_installed, is_toolchain, module_name
 
@@ -18,21 +19,21 @@ UNBOUND = ("no value",)
 Read = tuple[Any, str, Any]  # the arguments of dict.get or getattr
 
 
-def references(function: FunctionType, global_chains: list[Chain] | None = None) -> dict[str, Any]:
-    """By names that read well in an explanation: "global N", "attribute helper.K", "closure n", "default n"."""
+def references(function: FunctionType, chains: tuple[list[Chain], list[Chain]] | None = None) -> dict[str, Any]:
+    """By names that read well in an explanation: "global N", "attribute helper.K", "closure n", "default n".
+
+    `chains` narrows it to some of the globals and some of the cells.
+    """
     summary = summarise(function.__code__)
+    global_chains, cell_chains = chains or (summary.globals, summary.cells)
     found = {}
-    for chain in summary.globals if global_chains is None else global_chains:
+    for chain in global_chains:
         path, value = _follow(chain, _global(function, chain[0]))
         found[f"attribute {path}" if "." in path else f"global {path}"] = value
-    found.update(captured(function))
+    found.update(captured(function, cell_chains))
     found.update(_defaults(function))
     for name in summary.imports:
         found.update(_imported(name, function))
-    for name, value in found.items():
-        if value is os.environ or value is os.getenv:  # the whole of it differs from rank to rank
-            words = {*summary.words, *(word for word in found.values() if type(word) is str)}
-            found[name] = [os.environ.get(word) for word in sorted(words) if word.isidentifier()]
     return found
 
 
@@ -54,14 +55,24 @@ def reads(function: FunctionType) -> tuple[list[Read], list[Read]]:
     return items, attributes
 
 
-def captured(function: FunctionType) -> Iterator[tuple[str, Any]]:
+def captured(function: FunctionType, chains: Iterable[Chain] | None = None) -> Iterator[tuple[str, Any]]:
+    """The values that it reads from its closure."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
-    for chain in summarise(function.__code__).cells if cells else ():
-        try:
-            path, value = _follow(chain, cells[chain[0]].cell_contents)
-        except ValueError:
-            path, value = chain[0], UNBOUND
-        yield f"closure {path}", value
+    if cells:
+        for chain in summarise(function.__code__).cells if chains is None else chains:
+            try:
+                contents = cells[chain[0]].cell_contents
+            except ValueError:  # the variable has not been assigned yet
+                contents = UNBOUND
+            path, value = _follow(chain, contents)
+            yield f"closure {path}", value
+
+
+def attribute(module: ModuleType, name: str) -> Any:
+    """A module's attribute, which its __getattr__ may compute, or UNBOUND."""
+    with catching(Exception):
+        return getattr(module, name)
+    return UNBOUND
 
 
 def _defaults(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -76,34 +87,39 @@ def _global(function: FunctionType, name: str) -> Any:
 
 
 def _follow(chain: Chain, value: Any) -> tuple[str, Any]:
+    """Follow attributes for as long as they are a module's."""
     length = 1
     while length < len(chain) and isinstance(value, ModuleType):
-        value = getattr(value, chain[length], UNBOUND)
+        value = attribute(value, chain[length])
         length += 1
     return ".".join(chain[:length]), value
 
 
 def _imported(name: str, function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """What an import statement inside the function may mean. Other installed packages count by their release."""
+    """What an import statement inside the function may mean, whether it is absolute or relative."""
     package = function.__globals__.get("__package__") or ""
     parents = [package.rsplit(".", up)[0] for up in range(package.count(".") + 1)] if package else []
     for candidate in [name, *(f"{parent}.{name}".rstrip(".") for parent in parents)]:
-        top = candidate.partition(".")[0]
-        try:
-            if top != package.partition(".")[0]:
-                spec = importlib.util.find_spec(top)
-                if spec is not None and is_installed(spec.origin) and not is_toolchain(top):
-                    yield f"version {top}", installed_release(str(spec.origin), candidate)
-                if spec is None or is_installed(spec.origin) or not _is_local(spec.origin):
-                    continue
-            module = importlib.import_module(candidate)
-            for word in summarise(function.__code__).words if hasattr(module, "__path__") else ():
-                if word.isidentifier() and word[0] != "_" and word in function.__code__.co_names:
-                    __import__(candidate, fromlist=[word])
-        except Exception:
-            continue
-        if not is_toolchain(module.__name__):
-            yield from _attributes(module, summarise(function.__code__).words)
+        found: list[tuple[str, Any]] = []
+        with catching(Exception):  # most candidates do not exist
+            found = _import(candidate, function, package.partition(".")[0])
+        yield from found
+
+
+def _import(name: str, function: FunctionType, own_package: str) -> list[tuple[str, Any]]:
+    """Another installed package counts by its release, since importing it could be slow. Other code is imported."""
+    top = name.partition(".")[0]
+    if top != own_package:
+        spec = importlib.util.find_spec(top)
+        if spec is not None and is_installed(spec.origin) and not is_toolchain(top):
+            return [(f"version {top}", installed_release(str(spec.origin), name))]
+        if spec is None or is_installed(spec.origin) or not _is_local(spec.origin):
+            return []
+    module, words = importlib.import_module(name), summarise(function.__code__).words
+    for word in words if hasattr(module, "__path__") else ():
+        if word.isidentifier() and word[0] != "_" and word in function.__code__.co_names:
+            __import__(name, fromlist=[word])
+    return [] if is_toolchain(module.__name__) else list(_attributes(module, words))
 
 
 def _is_local(origin: str | None) -> bool:
@@ -111,9 +127,9 @@ def _is_local(origin: str | None) -> bool:
 
 
 def _attributes(module: ModuleType, words: set[str]) -> Iterator[tuple[str, Any]]:
-    for word in sorted(words & vars(module).keys()):
+    for word in sorted((words | {"__getattr__"}) & vars(module).keys()):
         value = vars(module)[word]
         if isinstance(value, ModuleType) and value.__name__.startswith(f"{module.__name__}."):
             yield from _attributes(value, words)
-        elif not word.startswith("__"):
+        elif word == "__getattr__" or not word.startswith("__"):
             yield f"attribute {module_name(module.__name__)}.{word}", value

@@ -1,0 +1,275 @@
+"""What an entry holds: machine code, the inputs that only its compile revealed, and the compile's other effects."""
+
+from __future__ import annotations
+
+import marshal
+from typing import Any, NamedTuple
+
+from numba.core import config
+from numba.core.dispatcher import Dispatcher, ObjModeLiftedWith
+from numba.core.registry import cpu_target
+from numba.np.ufunc.dufunc import DUFunc
+from numba.np.ufunc.gufunc import GUFunc
+
+from ...barrier import catching
+from ...client import Uncachable
+from ..keys import contents, parts, values
+from ..keys.bytecode import lines, summarise
+from ..keys.extensions import index
+from ..keys.frozen import ModuleInVariable
+from ..keys.graph import Edge, digest_of
+from ..keys.names import is_toolchain_function, module_name, name_of
+from ..keys.session import session
+from ..tracing import answers, callees, helpers, questions, trace, warned
+from . import live
+from .code import Code
+from .loaded import LoadedBlock, LoadedResult
+from .places import Found, Map, Places
+
+_POSITION = "position of the source that it warns about"
+_THREADS = "config NUMBA_NUM_THREADS"
+
+
+class Callee(NamedTuple):
+    name: str
+    places: list[int]
+    signature: str
+    state: tuple[Any, ...]  # a callees.State
+    natural: bool
+    key: bytes
+    types: bytes  # Version.types, pickled; empty if that failed
+
+
+class Entry(NamedTuple):
+    """marshal saves this, so it holds only plain values. Pickles in it refer to live objects by their numbers."""
+
+    inputs: dict[str, str]  # named like the parts of a key
+    questions: bytes
+    callees: list[tuple[Any, ...]]  # each a Callee
+    helpers: dict[str, tuple[Any, ...]]  # each a helpers.Use
+    attributes: list[tuple[str, str]]  # Trace.attributes
+    the_map: Map
+    objects: list[tuple[str, list[int]]]  # a name and the places of each live object
+    tokens: dict[str, int]  # the number of the object that each token in the machine code stands for
+    pickled: bytes  # the Code; that of each object-mode block, by its token; and the result of warned.of
+
+    def dumps(self) -> bytes:
+        return marshal.dumps(tuple(self))
+
+    def notes(self) -> dict[str, str]:
+        """What `explain` compares, beside the key."""
+        unnatural = [callee for callee in map(Callee._make, self.callees) if not callee.natural]
+        return {
+            **self.inputs,
+            **{f"first compile of {each.name}": callees.State(*each.state).text() for each in unnatural},
+        }
+
+
+def make(result: Any, used: trace.Trace, roots: dict[str, Edge]) -> Entry:
+    """Raise Uncachable unless another process could check all that the compile read, and could run its code."""
+    answers.check_unchanged(used)
+    table = questions.tabulate(used)
+    answered = answers.fingerprints(table)
+    places = Places(session.graph, {**roots, **answered.code})
+    _check_attributes(used, places)
+
+    references = live.References(places)
+    subjects = (question.subject for question in list(used.questions.values()))
+    code = Code.of(result, references, extended=bool(answered.digests) or any(map(answers.is_in_static_key, subjects)))
+    blocks, tokens = _bindings(code, references)
+    issued = warned.of(used)
+    pickled = references.dumps((code, blocks, issued))
+    stored_callees = _callees(used, references)
+
+    inputs = dict(answered.digests)
+    if any(issued):
+        inputs[_POSITION] = _position(places.edges)
+    if "set_num_threads" in code.library.imported:  # Numba compiles in the greatest number that it may set
+        inputs[_THREADS] = str(config.NUMBA_NUM_THREADS)
+    objects = [(name_of(value), places.of(value)) for value in references.objects]
+    wanted = [place for _, found in objects for place in found]
+    wanted += [place for callee in stored_callees for place in callee.places]
+    return Entry(
+        inputs=inputs,
+        questions=questions.encode(table),
+        callees=[tuple(callee) for callee in stored_callees],
+        helpers={name: tuple(use) for name, use in used.helpers.items()},
+        attributes=sorted(used.attributes),
+        the_map=places.map_to(wanted),
+        objects=objects,
+        tokens=tokens,
+        pickled=pickled,
+    )
+
+
+class Taken(Exception):
+    """An entry's machine code cannot work on the objects of this kernel, though they have the right fingerprints.
+
+    Either it has been bound to others in this process, or the objects are not the same ones in the same places.
+    """
+
+
+class Candidate:
+    """An entry under a kernel's key, which may or may not suit this process."""
+
+    def __init__(self, data: bytes, roots: dict[str, Edge]) -> None:
+        self._entry = Entry(*marshal.loads(data))
+        self._roots = roots
+        self._callees = list(map(Callee._make, self._entry.callees))
+        self._helpers = {name: helpers.Use(*use) for name, use in self._entry.helpers.items()}
+        self._found: Found | None = None
+        self.contained: list[tuple[Any, callees.Version]] = []  # after `load`: the callees inside it
+
+    def differences(self) -> dict[str, str]:
+        """This process's values of the inputs that differ from the entry's."""
+        stored = self._entry.inputs
+        table = questions.decode(self._entry.questions) if index.extensions else {}
+        answered = answers.fingerprints(table)
+        self._roots = {**self._roots, **answered.code}
+        present = dict(answered.digests)
+        if _POSITION in stored:
+            present[_POSITION] = _position(session.graph.reach(self._roots.values()))
+        if _THREADS in stored:
+            present[_THREADS] = str(config.NUMBA_NUM_THREADS)
+        changed = {
+            name: present.get(name, "none") for name in {**stored, **present} if present.get(name) != stored.get(name)
+        }
+        return changed or self._other_callees() or helpers.differences(self._helpers)
+
+    def load(self, *, quietly: bool) -> LoadedResult:
+        """Link the code, and leave the process as its compile would have. `quietly` leaves out the warnings."""
+        entry, objects = self._entry, self._objects()
+        code, blocks, (own_warnings, earlier_warnings) = live.loads(entry.pickled, objects)
+        tokens = {token: objects[number] for token, number in entry.tokens.items()}
+        if (tokens or blocks) and not live.is_usable():
+            raise Uncachable("its machine code refers to the program's objects, and may be copied out of this process")
+        is_bound_elsewhere = any(live.bound_to(token, value) is not value for token, value in tokens.items())
+        if is_bound_elsewhere or any(each.is_taken() for each in (code, *blocks.values())):
+            raise Taken
+
+        for token, value in tokens.items():
+            live.bind(token, value)
+        for token, block in blocks.items():
+            if live.bound_to(token) is None:
+                live.bind(token, LoadedBlock(block.load()))
+        result: LoadedResult = code.load()
+
+        loaded = trace.Trace()
+        loaded.loaded[entry.questions] = index.era
+        loaded.helpers = self._helpers
+        loaded.attributes = set(entry.attributes)
+        warned.show_again(own_warnings, earlier_warnings, loaded, quietly=quietly)
+        _define_deferred_types()
+        helpers.adopt(self._helpers)
+        self._adopt_callees(loaded, objects)
+        trace.attach(result.library, loaded)
+        if entry.inputs:
+            session.look_again()  # their overloads have just run
+        return result
+
+    def _at(self, places: list[int]) -> list[Any]:
+        self._found = self._found or Found(session.graph, self._roots, self._entry.the_map)
+        return self._found.at(places)
+
+    def _objects(self) -> list[Any]:
+        objects = []
+        for name, places in self._entry.objects:
+            found = self._at(places)
+            if not found:
+                raise Uncachable(f"it refers to {name}, which this process cannot find")
+            objects += found
+        if not len(self._entry.objects) == len(objects) == len(set(map(id, objects))):
+            raise Taken
+        return objects
+
+    def _other_callees(self) -> dict[str, str]:
+        found = {}
+        for callee in self._callees:
+            dispatchers = list(map(values.dispatcher_of, self._at(callee.places)))
+            if text := callees.difference(dispatchers, callee.signature, callees.State(*callee.state), callee.natural):
+                found[f"first compile of {callee.name}"] = text
+        return found
+
+    def _adopt_callees(self, loaded: trace.Trace, objects: list[Any]) -> None:
+        """Carry on as if the callees inside the kernel had been compiled here."""
+        self.contained = []
+        for callee in self._callees:
+            state = callees.State(*callee.state)
+            for kernel in self._at(callee.places):
+                dispatcher = values.dispatcher_of(kernel)
+                version = callees.known(dispatcher, callee.signature)
+                if version is None:
+                    types = live.loads(callee.types, objects) if callee.types else None
+                    version = callees.remember(dispatcher, callee.signature, state, callee.key, types)
+                self.contained.append((kernel, version))
+                if version.state == state:
+                    loaded.callees[id(version)] = callees.Use(version, callee.natural)
+
+
+def _bindings(code: Code, references: live.References) -> tuple[dict[str, Code], dict[str, int]]:
+    """What each token in the machine code stands for: an object-mode block, or the number of a live object."""
+    blocks, numbers = {}, {}
+    tokens = list(live.tokens_in(code.library.object_code).items())
+    for token, value in tokens:
+        if not isinstance(value, (ObjModeLiftedWith, LoadedBlock)):
+            numbers[token] = references.number(value)
+        elif token not in blocks:
+            (result,) = value.overloads.values()
+            blocks[token] = Code.of(result, references)
+            tokens += live.tokens_in(blocks[token].library.object_code).items()
+    return blocks, numbers
+
+
+def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
+    """Those that an extension made on the spot have no place, and no program can look at them."""
+    places: dict[int, list[int]] = {}
+    for place, (how, value) in enumerate(references.places.edges):
+        if isinstance(value, (DUFunc, GUFunc)) or (isinstance(value, Dispatcher) and how is values.unit):
+            places.setdefault(id(values.dispatcher_of(value)), []).append(place)
+    table = []
+    configuration = parts.configuration_digest()
+    for (reference, signature, state, key, types), natural in list(used.callees.values()):
+        dispatcher = reference()
+        if dispatcher is not None and id(dispatcher) in places:
+            natural = natural and state[:2] == (session.graph.digest((values.unit, dispatcher)), configuration)
+            pickled = b""
+            with catching(Uncachable):  # one of the types was made on the spot
+                pickled = references.dumps(types)
+            name = name_of(dispatcher.py_func)
+            table.append(Callee(name, places[id(dispatcher)], signature, tuple(state), natural, key, pickled))
+    return table
+
+
+def _check_attributes(used: trace.Trace, places: Places) -> None:
+    """Of a module in a variable, the key has only the attributes that its function or that function's callees name."""
+    covered: dict[str, set[str]] = {}
+    for _, value in places.edges:
+        if isinstance(value, ModuleInVariable):
+            covered.setdefault(module_name(value.module.__name__), set()).update(value.words)
+    if covered:
+        summaries = [summarise(function.__code__) for function in _compiled_functions(places.edges)]
+        read_directly = {name for each in summaries for chain in each.globals + each.cells for name in chain[1:]}
+        for module, name in used.attributes:
+            if module in covered and name not in covered[module] and name not in read_directly:
+                raise live.Unstorable(f"it reads {module}.{name} through a variable that jitonce cannot follow")
+
+
+def _position(edges: list[Edge]) -> str:
+    """A warning names a file and a line, and quotes it."""
+    codes = [function.__code__ for function in _compiled_functions(edges)]
+    return digest_of(*sorted({f"{code.co_filename} {lines(code)}" for code in codes}))
+
+
+def _compiled_functions(edges: list[Edge]) -> list[Any]:
+    functions = [
+        value.py_func if how is values.unit else value for how, value in edges if how in (values.unit, values.body)
+    ]
+    return [function for function in functions if not is_toolchain_function(function)]
+
+
+def _define_deferred_types() -> None:
+    """A deferred type gets its body in LLVM when Numba first builds a value of it. Later compiles rely on that."""
+    for deferred in list(contents.deferred_types):
+        if deferred._define is not None:
+            cpu_target.target_context.data_model_manager[deferred]._define()
+            contents.deferred_types.discard(deferred)

@@ -1,0 +1,9 @@
+"""All the places where the hook takes hold of Numba. Each module has an `install`.
+
+compiles.py   the start of each compile, where a Lookup replaces the function's cache; request.py has the details
+watch.py      type inference and lowering, to fill in the trace
+loops.py      the loops around ufuncs and gufuncs, which are entries of their own
+marks.py      `cache=True`
+inspection.py the ways in which a program looks at what has been compiled
+wrapping.py   applies all of these, or none
+"""

@@ -1,0 +1,177 @@
+"""One signature of one function, from the moment that Numba is asked for it until it has been compiled or loaded."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from numba.core import config, event, sigutils
+from numba.core.caching import NullCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
+
+from ... import client
+from ...barrier import Call, calls, catching, for_program, guard
+from ...client import Uncachable
+from ..entries import live
+from ..entries.loaded import LoadedResult
+from ..entries.lookup import Lookup, reason
+from ..keys import memos, parts, values
+from ..keys.extensions import index
+from ..keys.graph import Edge, Graph
+from ..keys.names import is_toolchain, is_toolchain_function, name_of
+from ..keys.session import session
+from ..tracing import callees, trace, warned
+from . import marks
+
+
+def enter(call: Call) -> None:
+    """Every hook that may lead to a compile begins with this."""
+    if session.join(call):
+        warned.listen(call)
+
+
+class Request:
+    """`compiler` is a Dispatcher, a UFuncDispatcher, or the compiler of a cfunc.
+
+    `compile_uncached` takes the argument types and the return type. It must not hold a Dispatcher, or its results would
+    keep that alive.
+    """
+
+    def __init__(
+        self, call: Call, compiler: Any, signature: Any, options: dict[str, Any], compile_uncached: Callable[..., Any]
+    ) -> None:
+        args, return_type = for_program(sigutils.normalize_signature, signature)
+        self.args, self.function = tuple(args), compiler.py_func
+        self.is_marked = self.is_in_loaded_caller = False
+        self.earlier_key = b""
+        self._call, self._compiler, self._options, self._compile_uncached = call, compiler, options, compile_uncached
+        self._return_type, self._declared = return_type, () if return_type is None else (return_type,)
+        self._inherited = self._natural = callees.inherited(compiler)
+        self._signature = self._refusal = ""
+        self._state: callees.State | None = None
+        self._earlier: callees.Version | None = None
+        self._fingerprint()
+
+    def follow_loaded_caller(self) -> None:
+        """If a loaded kernel contains this one, get the version that a compile of that kernel would have left."""
+        self._earlier = earlier = callees.known(self._compiler, self._signature)
+        if earlier is None or self._state is None:
+            return
+        self.is_in_loaded_caller = True
+        if earlier.state.inherited != self._inherited:
+            self._inherited = earlier.state.inherited
+            self._call.enter(callees.as_caller(self._inherited))
+        if earlier.state.function != self._state.function and earlier.state.configuration == self._state.configuration:
+            self.earlier_key = earlier.key
+
+    def replace_cache(self, owner: Any, attribute: str) -> None:
+        """Put a Lookup in the place of the function's cache for this compile, if it is to be shared."""
+        self.is_marked = marks.is_marked(owner, marks.own_cache(getattr(owner, attribute)))
+        if not client.handles("numba"):
+            return
+        if marks.keeps_own_cache(self.function):
+            self._call.replace(live.destination, "foreign", True)
+        elif self.is_marked or (client.setting("numba") == "all" and not self._is_overload()):
+            if why := self._why_it_must_compile():
+                client.bypass("numba", name_of(self.function), why)
+            cache = NullCache() if why else Lookup(self._call, self)
+            cache.replaces = marks.own_cache(getattr(owner, attribute))
+            self._call.replace(owner, attribute, cache)
+
+    def finish(self, result: Any) -> None:
+        """Note which version of the function its callers will get."""
+        used = trace.of(result.library) if result is not None else None
+        if used is None:
+            return
+        used.refuse(self._refusal)
+        if self._state is not None:
+            state = self._state._replace(inherited=self._inherited)
+            if self._earlier is not None and self.earlier_key and isinstance(result, LoadedResult):
+                state = self._earlier.state
+            types = (self.args, self._return_type)
+            used.version = callees.remember(self._compiler, self._signature, state, used.key, types)
+            used.callees[id(used.version)] = callees.Use(used.version, self._inherited == self._natural)
+        if trace.stack:
+            trace.stack[-1].absorb_again(used)
+
+    def parts(self, graph: Graph) -> dict[str, str]:
+        if index.failure:
+            raise Uncachable(index.failure)
+        memos.recall(graph, self._compiler)
+        options = {**dict(self._inherited), **values.as_given(self._options)}
+        if self._compiler.locals:
+            options["locals"] = values.declared_locals(self._compiler.locals)
+        signature = parts.signature_text(graph, self.args) + self._returns(graph)
+        return parts.function_parts(graph, self._compiler, options, signature)
+
+    def family(self) -> str:
+        return parts.family(session.graph, self._compiler, self.args)
+
+    def roots(self) -> dict[str, Edge]:
+        """Where the part of the graph begins that the key covers."""
+        return {
+            "function": (values.unit, self._compiler),
+            "arguments": (values.constant, self.args),
+            "result": (values.constant, self._declared),
+        }
+
+    def way_to_compile_again(self) -> Callable[[], Any]:
+        compile_it = functools.partial(self._compile_uncached, self.args, self._return_type)
+        return functools.partial(_compile_again, compile_it, self._inherited, parts.settings())
+
+    def _is_overload(self) -> bool:
+        """The implementation of an overload is only ever part of its callers."""
+        return isinstance(self._compiler, Dispatcher) and bool(self._options.get("no_cpython_wrapper"))
+
+    def _why_it_must_compile(self) -> str:
+        if any(call.state is self._compiler for call in calls()):
+            return "the program called recompile()"
+        pipeline = values.pipeline_of(self._compiler)
+        if not self.is_marked and pipeline is not None and not is_toolchain(pipeline.__module__):
+            return f"it has no cache=True, and its pipeline {name_of(pipeline)} may do more than compile"
+        return f"{name} is set" if (name := parts.printing_setting()) else ""
+
+    def _fingerprint(self) -> None:
+        """Do so even if the function is not to be cached: a caller may be."""
+        if not trace.stack:
+            with catching(Exception):  # a compile does this too, and will raise it
+                config.reload_config()
+            cpu_target.target_context.refresh()
+        index.update()
+        if is_toolchain_function(self.function):
+            return
+        if marks.keeps_own_cache(self.function):
+            self._refusal = f"it calls {name_of(self.function)}, which PyTensor caches"
+            return
+        with catching(Exception) as caught:
+            digest = session.digest(self._compiler)
+            if not self._is_overload() or session.graph.knows((values.constant, self._compiler)):
+                self._signature = parts.signature_text(session.graph, self.args)
+                self._state = callees.State(digest, parts.configuration_digest(), self._returns(session.graph), ())
+        if caught.error is not None:
+            self._refusal = f"it calls {name_of(self.function)}, and {reason(caught.error)}"
+
+    def _returns(self, graph: Graph) -> str:
+        return f" -> {parts.signature_text(graph, self._declared)}" if self._declared else ""
+
+
+def _compile_for_inspection(
+    call: Call, compile_it: Callable[[], Any], inherited: callees.Inherited, settings: dict[str, Any]
+) -> Any:
+    """Compile as at the time of the load. The program may have overridden numba.config for that time alone."""
+    timers: dict[str, float] = {}  # Dispatcher.compile would put these in the metadata
+    for lock in ("compiler_lock", "llvm_lock"):
+        call.enter(event.install_timer(f"numba:{lock}", functools.partial(timers.__setitem__, lock)))
+    enter(call)
+    for name, value in settings.items():
+        if getattr(config, name, value) is not value:
+            call.replace(config, name, value)
+    call.enter(callees.as_caller(inherited))
+    result = warned.quietly(call, compile_it, inherited, settings)
+    result.metadata["timers"] = timers
+    return result
+
+
+_compile_again = guard("numba", lambda compile_it, *_: compile_it(), _compile_for_inspection)
