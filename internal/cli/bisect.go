@@ -73,12 +73,12 @@ func runBisect(command *cobra.Command, program []string) error {
 		fmt.Fprintln(out, "the failure is intermittent: the same entries gave different results, so none is to blame")
 	case bisect.Guilty:
 		fmt.Fprintln(out, "the cache is the cause: the command passes without what follows")
-		return convict(out, settings, guilty)
+		return revokeGuilty(out, settings, guilty)
 	}
 	return nil
 }
 
-func convict(out io.Writer, settings config.Settings, guilty []bisect.Served) error {
+func revokeGuilty(out io.Writer, settings config.Settings, guilty []bisect.Served) error {
 	kernels := cache.New(host.FindScratch(settings.Local).Path, cache.DefaultTiming())
 	defer kernels.FlushJournals(5 * time.Second)
 	for _, served := range guilty {
@@ -89,17 +89,17 @@ func convict(out io.Writer, settings config.Settings, guilty []bisect.Served) er
 		settings.Store = served.Store
 		program := cache.Program{PID: os.Getpid(), Settings: settings, Labels: host.CurrentLabels("bisect")}
 		key := entry.Key{Runtime: served.Runtime, Name: served.Name}
-		reach := "for every node"
-		if !kernels.Connect(program, stderrVoice{}).Revoke(ref, key, "`jitonce bisect` found that it makes a command fail") {
-			reach = "on this node only, since the store cannot be written"
+		scope := "for every node"
+		if !kernels.Connect(program, stderrNotifier{}).Revoke(ref, key, "`jitonce bisect` found that it makes a command fail") {
+			scope = "on this node only, since the store cannot be written"
 		}
 		fmt.Fprintln(out, ui.Text(fmt.Sprintf("  %s kernel %s (key %.12s) is set aside %s; the next run compiles it afresh",
-			served.Runtime, served.Name, served.Entry, reach)))
+			served.Runtime, served.Name, served.Entry, scope)))
 	}
 	return nil
 }
 
-type stderrVoice struct{}
+type stderrNotifier struct{}
 
-func (stderrVoice) Say(text string)     { ui.Say(text) }
-func (stderrVoice) Warn(_, text string) { ui.Say(text) }
+func (stderrNotifier) Say(text string)     { ui.Say(text) }
+func (stderrNotifier) Warn(_, text string) { ui.Say(text) }

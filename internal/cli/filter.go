@@ -44,7 +44,7 @@ func (f *filterFlags) resolve(m *manager) (inventory.Filter, error) {
 	return filter, err
 }
 
-// choose returns the entries that the flags select, and shows each to visit. With visit, they have their last uses.
+// choose returns the entries that the flags select. If visit is not nil, it gets each, with its time of last use.
 func (f *filterFlags) choose(m *manager, visit func(inventory.Item, inventory.Description)) (*inventory.Inventory, error) {
 	filter, err := f.resolve(m)
 	if err != nil {
@@ -64,7 +64,7 @@ func (f *filterFlags) choose(m *manager, visit func(inventory.Item, inventory.De
 	return chosen, nil
 }
 
-// checkRuntime only warns: any name can be a runtime's, through the Python API or a later release.
+// checkRuntime warns of an unknown name. That is no error, since the Python API or a later release can add runtimes.
 func (f *filterFlags) checkRuntime(m *manager) {
 	var names []string
 	for _, runtime := range runtimes.All(m.settings) {

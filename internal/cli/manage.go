@@ -36,7 +36,7 @@ type result interface {
 	write(out io.Writer) error
 }
 
-// manage makes a command do work on the store, and print the result: even beside an error.
+// manage makes a command open the store, do its work and print the result. Work may return both a result and an error.
 func manage(command *cobra.Command, work func(m *manager, arguments []string) (result, error), settings ...string) *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	addSettingFlags(command, append(settings, "store", "group_store", "local")...)
@@ -116,7 +116,7 @@ func (m *manager) inventory() (*inventory.Inventory, error) {
 	return inventory.Take(m.store, m.progress)
 }
 
-// inventoryIfAny is for commands that have something to say about jobs that ran without a store.
+// inventoryIfAny warns of an unusable store and treats it as empty, since the node's journals can still be reported.
 func (m *manager) inventoryIfAny() *inventory.Inventory {
 	found, err := m.inventory()
 	if err != nil {

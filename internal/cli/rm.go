@@ -35,7 +35,7 @@ when its next job starts.`,
 			return nil, err
 		}
 		if !dryRun {
-			// Nodes may have copies of entries that were evicted earlier, so they are told even if nothing goes now.
+			// Nodes may have copies of entries that were evicted earlier, so tell them even if nothing is removed now.
 			if err := errors.Join(chosen.Remove(), m.dropCopies(), m.store.RemoveHints()); err != nil {
 				return nil, err
 			}

@@ -42,7 +42,7 @@ func run(command *cobra.Command, program []string) error {
 	}
 	environment := plan.Env.Pairs()
 	if plan.RunDir != "" {
-		// If there is no agent to be had, the first adapter that needs one says so.
+		// If no agent can be started, the first adapter that needs one warns. A program that needs none hears nothing.
 		_ = client.AnnounceRun(values, plan.RunDir)
 	}
 	err = launch.Exec(program, environment)

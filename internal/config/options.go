@@ -42,7 +42,7 @@ func Options() []Option {
 		{Name: "runtimes", Flag: "runtimes", Separator: ",", clean: cleanRuntime, Help: "a `list`: -name leaves a runtime alone, +name handles one that was not detected"},
 		{Name: "numba", Flag: "numba", Default: "all", clean: oneOf("marked", "all"), Help: "`which` Numba functions to cache: all, or only those marked with cache=True"},
 		{Name: "salt", Flag: "salt", clean: cleanText, Help: "`text` mixed into every key"},
-		{Name: "max_wait", Flag: "max-wait", Default: "10m", clean: cleanDuration, Help: "the longest `time` to wait for a peer's compile"},
+		{Name: "max_wait", Flag: "max-wait", Default: "10m", clean: cleanDuration, Help: "the longest `time` to wait for one peer's compile"},
 		{Name: "max_size", Flag: "max-size", Default: "5G", clean: cleanSize, Help: "the `size` that the store keeps itself under"},
 		{Name: "hang_after", Flag: "hang-after", Default: "30s", clean: cleanDuration, Help: "the `time` that a recognised deadlock must last"},
 		{Name: "on_hang", Flag: "on-hang", Default: "report", clean: oneOf("report", "kill", "ignore"), Help: "the `action` on a deadlock: report, kill or ignore"},
