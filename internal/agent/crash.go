@@ -4,6 +4,7 @@ import (
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/diagnose/bisect"
 	"github.com/jitonce/jitonce/internal/diagnose/crash"
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 // A bad entry can kill the process that loads it, which then cannot reject it. So the agent keeps track of
@@ -60,7 +61,15 @@ func (c *Conn) revokeIfCrashed() {
 	if c.loading.ticket == nil || c.Program.Only != nil {
 		return
 	}
-	if how, crashed := c.loading.exit.Crash(); crashed {
+	if how, crashed := c.loading.exit.Crash(); crashed && !isFull(c.agent.scratch) {
 		c.loading.ticket.Revoke("a process " + how + " while loading it")
 	}
+}
+
+// isFull reports whether a directory's disk has no room. Loaders write there, and some crash if they cannot,
+// by SIGBUS or by a fatal error of LLVM's. Such a crash says nothing about the entry.
+func isFull(directory string) bool {
+	const room = 1 << 20
+	disk, err := host.FilesystemOf(directory)
+	return err == nil && (disk.NoInodes || (disk.Total > 0 && disk.Free < room))
 }

@@ -3,7 +3,9 @@ package crash
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +29,8 @@ const (
 type ExitWatcher struct {
 	id    proc.ID
 	pidfd int // negative where it would not keep the status
+	// killsBefore is the node's count of out-of-memory kills when the watch began. It is only needed without a pidfd.
+	killsBefore string
 
 	mutex   sync.Mutex
 	status  unix.WaitStatus
@@ -43,6 +47,9 @@ func NewExitWatcher(pid int) *ExitWatcher {
 		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
 			w.pidfd = fd
 		}
+	}
+	if w.pidfd < 0 {
+		w.killsBefore = outOfMemoryKills()
 	}
 	return w
 }
@@ -86,11 +93,19 @@ func (w *ExitWatcher) Crash() (string, bool) {
 	switch {
 	case known:
 		return describeCrash(status)
-	case alive:
+	case alive, w.pidfd < 0 && outOfMemoryKills() != w.killsBefore:
 		return "", false
 	default: // The status was missed. Taking a kill for a crash costs one compile; the reverse would crash every later job.
 		return "died", true
 	}
+}
+
+// outOfMemoryKills returns the kernel's count of them, those in control groups included, or "" before Linux 4.13.
+func outOfMemoryKills() string {
+	counters, _ := os.ReadFile("/proc/vmstat")
+	_, rest, _ := strings.Cut(string(counters), "\noom_kill ")
+	count, _, _ := strings.Cut(rest, "\n")
+	return count
 }
 
 func describeCrash(status unix.WaitStatus) (string, bool) {

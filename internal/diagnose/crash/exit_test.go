@@ -19,7 +19,7 @@ func watched(t *testing.T, oldKernel bool) (*exec.Cmd, *ExitWatcher) {
 		t.Fatal(err)
 	}
 	stat, _ := proc.Find(command.Process.Pid)
-	watcher := &ExitWatcher{id: stat.ID, pidfd: -1}
+	watcher := &ExitWatcher{id: stat.ID, pidfd: -1, killsBefore: outOfMemoryKills()}
 	if !oldKernel {
 		watcher = NewExitWatcher(stat.PID)
 	}
@@ -68,5 +68,15 @@ func TestAnUnseenEndCountsAsACrash(t *testing.T) {
 	_ = command.Wait()
 	if _, crashed := watcher.Crash(); !crashed {
 		t.Error("the entry would crash the next job too")
+	}
+}
+
+func TestAnUnseenEndIsNoCrashIfTheNodeRanOutOfMemory(t *testing.T) {
+	command, watcher := watched(t, true)
+	watcher.killsBefore = "fewer"
+	_ = command.Process.Kill()
+	_ = command.Wait()
+	if _, crashed := watcher.Crash(); crashed {
+		t.Error("a sound entry would be revoked")
 	}
 }
