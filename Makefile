@@ -11,7 +11,7 @@ include $(wildcard mk/*.mk)
 .PHONY: jitonce tools lint test test-all test-go test-long test-newest
 
 jitonce:
-	CGO_ENABLED=0 go build -trimpath -o $@ ./cmd/jitonce
+	CGO_ENABLED=0 go build -trimpath -ldflags=-E=jitonce_start -o $@ ./cmd/jitonce
 
 tools:
 	@python3 tests/environments.py tools

@@ -32,7 +32,8 @@ class PrefixHook(BuildHookInterface):
         self._staging = tempfile.TemporaryDirectory(prefix="jitonce-wheel-")
         prefix, architecture = Path(self._staging.name), target_architecture()
         shim_compiler = local_compiler() or zig(architecture)
-        self._go("build", "-o", prefix / "bin/jitonce", "./cmd/jitonce", GOARCH=architecture)
+        entry_point = "-ldflags=-E=jitonce_start"  # cmd/jitonce/main.go says why
+        self._go("build", entry_point, "-o", prefix / "bin/jitonce", "./cmd/jitonce", GOARCH=architecture)
         self._go("run", "./mk/dist", prefix, architecture, *shim_compiler)
 
         build_data["pure_python"] = False
@@ -82,9 +83,9 @@ def zig(architecture: str) -> list[str]:
 
 
 def platform_tag(prefix: Path, machine: str) -> str:
-    """The binary is static, so the symbol versions that the shim asks for decide where the wheel runs."""
-    (shim,) = prefix.glob("lib/jitonce/*/*.so")
-    needed = set(re.findall(rb"GLIBC_([\w.]+)", shim.read_bytes()))
+    """The binary is static, so the symbol versions that the libraries ask for decide where the wheel runs."""
+    libraries = b"".join(library.read_bytes() for library in prefix.glob("lib/jitonce/*/*.so"))
+    needed = set(re.findall(rb"GLIBC_([\w.]+)", libraries))
     if needed and all(re.fullmatch(rb"2\.(\d|1[0-7])(\.\d+)?", version) for version in needed):
         return f"manylinux_2_17_{machine}.manylinux2014_{machine}"
     return f"linux_{machine}"

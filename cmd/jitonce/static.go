@@ -11,4 +11,14 @@ package main
 // __attribute__((used)) int jitonce_unused(void) { return -1; }
 // UNUSED(getaddrinfo) UNUSED(freeaddrinfo) UNUSED(getnameinfo) UNUSED(getgrouplist)
 // UNUSED(getpwnam_r) UNUSED(getpwuid_r) UNUSED(getgrnam_r) UNUSED(getgrgid_r)
+//
+// #include <fcntl.h>
+// #include <unistd.h>
+// /* See main.go. */
+// __attribute__((constructor)) static void jitonce_start(void) {
+//   int descriptor;
+//   do descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
+//   while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+//   close(descriptor);
+// }
 import "C"

@@ -18,12 +18,14 @@ import (
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/diagnose/hang"
+	"github.com/jitonce/jitonce/internal/node/rundir"
 )
 
 const (
 	// idleTimeout is how long the agent stays after its last program, since a job script often starts another.
-	idleTimeout = 2 * time.Second
-	retryDelay  = 50 * time.Millisecond
+	idleTimeout    = 2 * time.Second
+	repairInterval = 2 * time.Second
+	retryDelay     = 50 * time.Millisecond
 	// shutdownTimeout bounds the work done on the way out, which a hung store would make endless.
 	shutdownTimeout = 4 * time.Second
 )
@@ -33,9 +35,11 @@ type agent struct {
 	cache      *cache.Cache
 	scratch    string
 	socket     string
+	socketFile os.FileInfo
 	extensions []Extension
 	hangs      hang.Watcher
 	upkeep     upkeep
+	backup     rundir.Backup
 
 	mutex     sync.Mutex
 	busy      int // counts the calls of keepAlive that have not returned
@@ -59,12 +63,16 @@ func Serve(socket *os.File, path string, timing cache.Timing, extensions []Exten
 		programs: map[int]*Program{}, runs: map[string]string{}, idleSince: time.Now(),
 		wentIdle: newSignal(), upkeep: upkeep{requested: newSignal(), allClosed: newSignal()},
 	}
-	bound, _ := os.Lstat(path)
+	a.socketFile, _ = os.Lstat(path)
 	go a.maintainWhenIdle()
+	go a.repairScratch()
 	go a.accept(listener.(*net.UnixListener))
+	if os.Getenv(client.StayVariable) != "" {
+		select {} // It ends with its container.
+	}
 
 	a.waitUntilIdle()
-	client.RemoveSocket(path, bound)
+	client.RemoveSocket(path, a.socketFile)
 	time.Sleep(retryDelay) // A client may have connected just before the socket went, and is still served.
 	a.waitUntilIdle()
 	a.shutDown()

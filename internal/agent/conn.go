@@ -87,6 +87,9 @@ func (c *Conn) answer(ctx context.Context, request protocol.Frame) (reply protoc
 	if handle == nil {
 		return protocol.Frame{Verb: "unknown"}, nil
 	}
+	if c.Program.run != nil {
+		c.Program.run.Repair() // A compile may follow, and need its directories.
+	}
 	return handle(ctx, request)
 }
 

@@ -6,10 +6,12 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-// An Extension is the part of a runtime's support that runs in the agent.
+// An Extension is the part of a runtime's support that runs in the agent. Either field may be nil.
 type Extension struct {
 	// Verbs is called once for each connection, so its handlers can keep state from one request to the next.
 	Verbs func(*Conn) map[string]Handler
+	// Watch is called once for each program, and must return at once. The context ends with the program.
+	Watch func(context.Context, *Program)
 }
 
 // A Handler answers one request. The context ends when the adapter has gone.

@@ -1,8 +1,11 @@
 package agent
 
 import (
+	"context"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +24,7 @@ type Program struct {
 	RunDir  string
 
 	allowedKeysFile string
+	run             *rundir.Run // nil if the program is not tracked
 }
 
 func newProgram(hello client.Hello) *Program {
@@ -59,17 +63,27 @@ func (a *agent) track(p *Program) {
 	a.mutex.Lock()
 	known := a.programs[p.PID]
 	if known != nil && known.RunDir == p.RunDir && known.Process.Runs() {
+		p.run = known.run
 		a.mutex.Unlock()
 		return
 	}
+	p.run = rundir.Use(p.RunDir, p.PID)
 	a.programs[p.PID] = p
 	a.runs[filepath.Dir(p.RunDir)] = p.RunDir
 	a.mutex.Unlock()
 
-	held, err := rundir.Hold(p.RunDir)
+	if p.PID == os.Getppid() {
+		go a.leaveIfAwaited(p.Process)
+	}
 	a.keepAlive(func() {
-		if err == nil {
-			defer held.Close()
+		defer p.run.Close()
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		a.backup.Add(rundir.ScratchOf(p.RunDir))
+		for _, extension := range a.extensions {
+			if extension.Watch != nil {
+				extension.Watch(ctx, p)
+			}
 		}
 		a.watchForHangs(p)
 		p.Process.Wait()
@@ -79,4 +93,19 @@ func (a *agent) track(p *Program) {
 			delete(a.programs, p.PID)
 		}
 	})
+}
+
+// repairScratch never returns. It undoes a cleaner's work for the processes that make no request meanwhile.
+func (a *agent) repairScratch() {
+	for range time.Tick(repairInterval) {
+		a.mutex.Lock()
+		programs := slices.Collect(maps.Values(a.programs))
+		a.mutex.Unlock()
+		for _, p := range programs {
+			p.run.Repair()
+		}
+		if len(programs) > 0 {
+			a.backup.Restore()
+		}
+	}
 }

@@ -144,6 +144,9 @@ func (c *Conn) directory(_ context.Context, frame protocol.Frame) (protocol.Fram
 		c.WarnNoRoom("make a private directory", err)
 		return OK(nil), nil
 	}
+	if c.Program.run != nil {
+		c.Program.run.Keep(path)
+	}
 	return OK(protocol.Fields{"path": path}), nil
 }
 

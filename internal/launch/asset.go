@@ -24,6 +24,9 @@ type asset struct {
 	forbidden string
 	isWhole   func(dir string) bool
 	fill      func(dir string) error
+	// canFill, if set, says why fill would fail. That spares every rank of every job an attempt in the home directory.
+	canFill        func() error
+	neverInScratch bool
 }
 
 // describeFiles returns a digest of embedded files, and the content of each.
@@ -40,6 +43,25 @@ func describeFiles(files fs.FS) (digest uint64, contents map[string][]byte) {
 	return hash.Sum64(), contents
 }
 
+func writeFiles(contents map[string][]byte) error {
+	for path, content := range contents {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hasFiles compares sizes only. That finds what a purge or a full disk leaves, and reads nothing.
+func hasFiles(contents map[string][]byte) bool {
+	for path, content := range contents {
+		if info, err := os.Stat(path); err != nil || info.Size() != int64(len(content)) {
+			return false
+		}
+	}
+	return true
+}
+
 // ensure returns the asset's directory, after writing it if it is missing or damaged. It prefers the places that
 // other nodes see too: the user's cache, then the installation, and only then scratch, which may be empty.
 //
@@ -54,7 +76,7 @@ func (a asset) ensure(scratch string) (string, error) {
 	if shipped := a.shipped(); a.canBeAt(shipped) && a.isWhole(shipped) {
 		return shipped, nil
 	}
-	if dir := filepath.Join(scratch, a.name); a.canBeAt(dir) {
+	if dir := filepath.Join(scratch, a.name); a.canBeAt(dir) && !a.neverInScratch {
 		if failure = a.ensureAt(dir, scratch); failure == nil {
 			return dir, nil
 		}
@@ -74,6 +96,11 @@ func (a asset) canBeAt(dir string) bool {
 
 func (a asset) ensureAt(dir, scratch string) error {
 	if !a.isWhole(dir) {
+		if a.canFill != nil && !a.isWhole(a.shipped()) {
+			if err := a.canFill(); err != nil {
+				return err
+			}
+		}
 		// All the ranks of a first job arrive here together. Those of one node leave the work to the first.
 		if lock, err := os.Open(scratch); err == nil {
 			defer lock.Close()

@@ -76,6 +76,13 @@ func (e *Environment) Set(name, value string) {
 	e.values[name] = value
 }
 
+// SetPath points a variable at a directory. If there is none to be had, the variable keeps the user's value.
+func (e *Environment) SetPath(name, directory string) {
+	if directory != "" {
+		e.Set(name, directory)
+	}
+}
+
 // Unset removes a variable.
 func (e *Environment) Unset(name string) {
 	if _, had := e.values[name]; had {

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,31 +18,17 @@ func WriteHooks(parent string) error {
 // so that it hides no installed jitonce.
 func hooksAsset() asset {
 	digest, sources := describeFiles(python.Hooks)
-	installed := func(dir, path string) string {
-		return filepath.Join(dir, strings.Replace(path, "jitonce/hooks/", "_jitonce/", 1))
+	filesIn := func(dir string) map[string][]byte {
+		files := map[string][]byte{}
+		for path, source := range sources {
+			files[filepath.Join(dir, strings.Replace(path, "jitonce/hooks/", "_jitonce/", 1))] = source
+		}
+		return files
 	}
 	return asset{
 		name:      fmt.Sprintf("jitonce-hooks-%016x", digest),
 		forbidden: ":",
-		isWhole: func(dir string) bool {
-			for path, source := range sources {
-				if info, err := os.Stat(installed(dir, path)); err != nil || info.Size() != int64(len(source)) {
-					return false
-				}
-			}
-			return true
-		},
-		fill: func(dir string) error {
-			for path, source := range sources {
-				target := installed(dir, path)
-				if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-					return err
-				}
-				if err := os.WriteFile(target, source, 0o644); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
+		isWhole:   func(dir string) bool { return hasFiles(filesIn(dir)) },
+		fill:      func(dir string) error { return writeFiles(filesIn(dir)) },
 	}
 }

@@ -2,9 +2,9 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,7 +23,7 @@ const (
 // A Plan is a run that has not begun.
 type Plan struct {
 	Env      *Environment
-	RunDir   string // empty in mode bypass
+	RunDir   string // empty in mode bypass, and where no directory can be made
 	Warnings []string
 }
 
@@ -39,15 +39,18 @@ func Prepare(values config.Values, command []string, all []Runtime) (*Plan, erro
 		return plan, nil
 	}
 
-	// With no scratch directory the agent cannot start, and says so. Runtimes must still stay off their shared caches.
-	scratch := host.FindLastingScratch(settings.Local).Path
-	setup := &Setup{Settings: settings, Command: command, Env: plan.Env, Scratch: scratch}
-	setup.Scratch = cmp.Or(scratch, config.CacheHome(), os.TempDir())
+	setup := &Setup{Settings: settings, Command: command, Env: plan.Env}
 	setup.Binary, _ = os.Executable()
-	setup.RunDir = rundir.NewRun(setup.Scratch)
-	plan.RunDir = setup.RunDir
+	scratch := host.FindLastingScratch(settings.Local).Path
+	if scratch == "" && config.CacheHome() != "" {
+		// The agent cannot start, and will say so. If the home can take them, runtimes still stay off their shared caches.
+		scratch = host.FindScratch(config.CacheHome()).Path
+	}
+	if run := rundir.NewRun(scratch); scratch != "" && host.CanCreateIn(filepath.Dir(run)) {
+		setup.Scratch, setup.RunDir, plan.RunDir = scratch, run, run
+	}
 	plan.Env.Set(BinaryVariable, setup.Binary)
-	plan.Env.Set(rundir.Variable, setup.RunDir)
+	plan.Env.SetPath(rundir.Variable, setup.RunDir)
 
 	var imports []string
 	for _, runtime := range all {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/node/host"
@@ -24,6 +25,9 @@ const buildTimeout = time.Minute
 type Library struct {
 	Name    string
 	Sources embed.FS // has one folder, called Name
+	// NeverInScratch gives the library up rather than put it in scratch. Other nodes lack what is there and a
+	// cleaner may remove it, after which the loader prints an error in every process.
+	NeverInScratch bool
 }
 
 // Folder names the library's directory, for these sources and an architecture as Go spells it.
@@ -34,49 +38,53 @@ func (l Library) Folder(architecture string) string {
 
 func (l Library) file() string { return "libjitonce-" + l.Name + ".so" }
 
-// Preload adds a library to the program's environment.
-func (s *Setup) Preload(l Library) error {
-	path, err := l.ensure(s.Scratch)
-	if err != nil {
-		return err
+// Preload adds a library to the program's environment, and returns the directory that holds it.
+func (s *Setup) Preload(l Library) (dir string, err error) {
+	if dir, err = l.ensure(s.Scratch); err != nil {
+		return "", err
 	}
-	s.Env.Append("LD_PRELOAD", path, ":")
-	// AddressSanitizer refuses to start behind any preload, unless it has this option. The library gives it as
+	s.Env.Append("LD_PRELOAD", byPlatform(filepath.Join(dir, l.file())), ":")
+	// AddressSanitizer refuses to start behind any preload, unless it has this option. Each library gives it as
 	// a default too, for jobs that replace the variable. The variable is for programs with defaults of their own.
-	s.Env.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":")
-	return nil
+	if option := "verify_asan_link_order=0"; !strings.HasPrefix(s.Env.Get("ASAN_OPTIONS"), option) {
+		s.Env.Prepend("ASAN_OPTIONS", option, ":")
+	}
+	return dir, nil
 }
 
-// ensure returns the library's path, after compiling it if no package has shipped it and no earlier run has.
+// ensure returns the library's directory, after compiling it if no package has shipped it and no earlier run has.
 func (l Library) ensure(scratch string) (string, error) {
-	library := asset{name: l.Folder(runtime.GOARCH), forbidden: ": \t\n$", isWhole: l.isLoadable}
+	library := asset{
+		name: l.Folder(runtime.GOARCH), forbidden: ": \t\n$", isWhole: l.isLoadable, neverInScratch: l.NeverInScratch,
+	}
+	var compiler string
+	library.canFill = func() (err error) {
+		compiler, err = findCompiler()
+		return err
+	}
 	library.fill = func(dir string) error {
 		if filesystem, err := host.FilesystemOf(dir); err == nil && filesystem.NoExec {
 			return fmt.Errorf("%s is mounted noexec", filepath.Dir(dir))
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), buildTimeout)
 		defer cancel()
-		return l.Build(ctx, dir, findCompiler())
+		return l.Build(ctx, dir, []string{compiler})
 	}
-	dir, err := library.ensure(scratch)
-	return filepath.Join(dir, l.file()), err
+	return library.ensure(scratch)
 }
 
 // findCompiler tries cc late: on a Cray it is a wrapper that would link MPI into every process.
-func findCompiler() []string {
+func findCompiler() (string, error) {
 	for _, name := range []string{"gcc", "clang", "cc", os.Getenv("CC")} {
 		if path, err := exec.LookPath(name); err == nil {
-			return []string{path}
+			return path, nil
 		}
 	}
-	return nil
+	return "", errors.New("there is no C compiler on PATH")
 }
 
 // Build writes the library into dir. The compiler is a command with any flags of its own.
 func (l Library) Build(ctx context.Context, dir string, compiler []string) error {
-	if len(compiler) == 0 {
-		return errors.New("there is no C compiler on PATH")
-	}
 	defer os.RemoveAll(filepath.Join(dir, l.Name))
 	if err := os.CopyFS(dir, l.Sources); err != nil {
 		return err
@@ -90,21 +98,24 @@ func (l Library) Build(ctx context.Context, dir string, compiler []string) error
 		firstLine, _, _ := bytes.Cut(output, []byte("\n"))
 		return fmt.Errorf("the C compiler %s failed with %w: %s", compiler[0], err, firstLine)
 	}
-	if !isWholeELF(filepath.Join(dir, l.file())) {
+	path := filepath.Join(dir, l.file())
+	content, _ := os.ReadFile(path)
+	if !isWholeELF(content) {
 		return fmt.Errorf("the C compiler %s wrote no library", compiler[0])
 	}
-	return nil
+	return writeFiles(platformFiles(path, content))
 }
 
 func (l Library) isLoadable(dir string) bool {
+	path := filepath.Join(dir, l.file())
+	content, _ := os.ReadFile(path)
 	filesystem, err := host.FilesystemOf(dir)
-	return err == nil && !filesystem.NoExec && isWholeELF(filepath.Join(dir, l.file()))
+	return err == nil && !filesystem.NoExec && isWholeELF(content) && hasFiles(platformFiles(path, content))
 }
 
 // isWholeELF checks that a file reaches the end of its section headers, which come last.
 // A library that was cut short would crash every process that preloads it.
-func isWholeELF(path string) bool {
-	data, _ := os.ReadFile(path)
+func isWholeELF(data []byte) bool {
 	if len(data) < 64 || string(data[:4]) != "\x7fELF" {
 		return false
 	}

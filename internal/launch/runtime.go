@@ -34,16 +34,26 @@ type Setup struct {
 	// Env is the program's environment. A launcher may copy it to other nodes and later jobs, so every path
 	// in it must either exist there too, or be one that the runtime can make again.
 	Env     *Environment
-	Scratch string // the user's directory on this node
+	Scratch string // the user's directory on this node; empty if there is none, and then so is RunDir
 	RunDir  string
 }
 
 // Private names a directory on the node that this run alone uses, and that is removed after it.
-// Nothing creates it, since other nodes would lack it anyway.
-func (s *Setup) Private(name string) string { return filepath.Join(s.RunDir, name) }
+// Nothing creates it, since other nodes would lack it anyway. It is empty if it could not be created.
+func (s *Setup) Private(name string) string {
+	if s.RunDir == "" {
+		return ""
+	}
+	return filepath.Join(s.RunDir, name)
+}
 
-// Lasting names a directory on the node that later runs of this CPU flavour get too. Nothing creates it.
-func (s *Setup) Lasting(name string) string { return rundir.Lasting(s.Scratch, name) }
+// Lasting is like Private, for a directory that later runs on this node and CPU flavour get too.
+func (s *Setup) Lasting(name string) string {
+	if s.Scratch == "" {
+		return ""
+	}
+	return rundir.Lasting(s.Scratch, name)
+}
 
 // Isolate points a variable at a lasting directory, or at a private one in the modes that reuse nothing.
 // It makes the directory, because some runtimes will not. If it cannot, the runtime keeps its own cache.

@@ -13,6 +13,7 @@ import (
 	"github.com/jitonce/jitonce/internal/launch"
 	"github.com/jitonce/jitonce/internal/runtimes/bohrium"
 	"github.com/jitonce/jitonce/internal/runtimes/cuda"
+	"github.com/jitonce/jitonce/internal/runtimes/numba"
 	"github.com/jitonce/jitonce/internal/runtimes/pocl"
 )
 
@@ -73,7 +74,7 @@ var table = []launch.Runtime{
 	{Name: "neo", Gets: Isolation, Prepare: isolate("NEO_CACHE_DIR", "neo")},
 	{
 		Name: "numba", Gets: Once, Distributions: []string{"numba"}, Hooks: hook("numba", "numba"),
-		Prepare: private("NUMBA_CACHE_DIR", "numba"),
+		Prepare: numba.Prepare,
 	},
 	{Name: "pocl", Gets: Once, Distributions: []string{"pocl-binary-distribution"}, Prepare: pocl.Prepare},
 	{
@@ -113,11 +114,13 @@ var table = []launch.Runtime{
 
 // Extensions lists what runtimes add to the agent.
 func Extensions() []agent.Extension {
-	return []agent.Extension{{Verbs: bohrium.Verbs}, {Verbs: cuda.Verbs}, {Verbs: pocl.Verbs}}
+	return []agent.Extension{
+		{Verbs: bohrium.Verbs}, {Verbs: cuda.Verbs}, {Watch: new(numba.Watcher).Watch}, {Verbs: pocl.Verbs},
+	}
 }
 
 // Libraries lists the C libraries that runtimes preload, for a package to ship.
-func Libraries() []launch.Library { return []launch.Library{pocl.Shim} }
+func Libraries() []launch.Library { return []launch.Library{numba.Guard, pocl.Shim} }
 
 // All lists the runtimes by name. The `isolate` setting adds to the table, and replaces rows of the same name.
 func All(settings config.Settings) []launch.Runtime {
@@ -141,7 +144,7 @@ func hook(name string, modules ...string) map[string]string {
 // private is for a runtime that jitonce caches for. Its own cache becomes a working directory for one run.
 func private(variable, name string) func(*launch.Setup) error {
 	return func(s *launch.Setup) error {
-		s.Env.Set(variable, s.Private(name))
+		s.Env.SetPath(variable, s.Private(name))
 		return nil
 	}
 }

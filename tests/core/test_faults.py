@@ -73,7 +73,8 @@ def test_a_killed_agent_costs_one_warning(cluster):
     os.kill(cluster.agents()[0], signal.SIGKILL)
     wait_until(lambda: not cluster.agents())
     (cluster.work / "go").touch()
-    assert len(leader.wait().warnings) <= 1
+    [warning] = leader.wait().warnings
+    assert "lost the agent" in warning
     assert cluster.run(*FETCH, "a", "b").stderr == ""
     assert cluster.take_builds() == ["a", "a", "b"]
 

@@ -49,6 +49,19 @@ def test_the_program_inherits_what_it_would_have(cluster):
         assert under_jitonce.stdout == plain.stdout
 
 
+def test_closed_standard_descriptors_stay_closed(cluster):
+    script = """if True:
+        import ctypes, os
+        ctypes.CDLL(None).getenv(b"POCL_CACHE_DIR")  # so that the shim connects too
+        is_open = [os.path.exists(f"/proc/self/fd/{number}") for number in range(3)]
+        open("report", "w").write(repr(is_open))"""
+    for closing, expected in [("<&- >&- 2>&-", [False] * 3), ("<>/dev/null >&-", [True, False, True])]:
+        run = [cluster.binary, "run", "--runtimes=+pocl", *PYTHON, USE_AGENT + script]
+        cluster.run_plain("sh", "-c", f'exec "$@" {closing}', "-", *run)
+        assert (cluster.work / "report").read_text() == repr(expected)
+    assert cluster.entry_files()
+
+
 def test_a_pipe_ends_with_the_program_and_nothing_of_ours_outstays_it(cluster):
     keeper = cluster.start("sleep", 600)  # keeps the agent that the next program starts or shares
     line = shlex.join(map(str, [cluster.binary, "run", *FETCH, "k"]))

@@ -52,7 +52,8 @@ def test_version_and_help(cluster):
     assert "srun jitonce run" in cluster.jitonce("--help").stdout
 
 
-def test_a_plain_go_build_is_static(tmp_path):
+def test_a_plain_go_build_is_static_and_keeps_descriptors_closed(cluster, tmp_path):
     subprocess.run(["go", "build", "-o", tmp_path, "./cmd/jitonce"], cwd=REPOSITORY, check=True)
     headers = subprocess.run(["readelf", "-l", tmp_path / "jitonce"], capture_output=True, text=True, check=True)
     assert "INTERP" not in headers.stdout
+    cluster.run_plain("sh", "-c", '"$0" run test ! -e /proc/self/fd/0 <&-', tmp_path / "jitonce")

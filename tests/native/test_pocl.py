@@ -7,7 +7,7 @@ import subprocess
 
 import environments
 import pytest
-from harness import wait_until
+from harness import WORKLOADS, wait_until
 
 SEVEN = "kernel void k(global int *out) { *out = 7; }"
 WARNS = "kernel void k(global int *out) { *out == 1; *out = 7; }"
@@ -107,7 +107,8 @@ def test_without_a_compiler_pocl_is_only_isolated(cluster, debian_pocl):
 
 def test_the_shim_is_preloaded_only_where_pocl_is_found(cluster, debian_pocl):
     def preloads(*flags, **variables):
-        return cluster.run(*flags, "sh", "-c", "echo $LD_PRELOAD", env=variables).stdout.strip()
+        libraries = cluster.run(*flags, "sh", "-c", "echo $LD_PRELOAD", env=variables).stdout.strip().split(":")
+        return [library for library in libraries if "libjitonce-shim" in library]
 
     assert preloads()
     assert not preloads(OCL_ICD_VENDORS=cluster.work)
@@ -155,3 +156,11 @@ def test_directories_stay_while_in_use_and_go_after_a_kill(cluster, debian_pocl)
     job.kill()
     run_another_job()
     assert not programs()
+
+
+def test_builds_go_on_after_a_cleaner_empties_scratch(cluster, pocl):
+    subprocess.run(["cc", WORKLOADS / "opencl/interrupted.c", "-o", "job", "-lOpenCL"], cwd=cluster.work, check=True)
+    wipe = 'for scratch in "$JITONCE_LOCAL"/*; do mv "$scratch" wiped; rm -r wiped; done'
+    cold, warm = (cluster.run("./job", wipe, env=pocl.env, node=node) for node in "ab")
+    assert (cold.stdout, warm.stdout, cold.warnings, warm.warnings) == ("0 1 ", "0 1 ", [], [])
+    assert (pocl.compiles(cold), pocl.compiles(warm)) == ((2, 2), (0, 0))

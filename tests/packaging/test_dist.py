@@ -38,11 +38,11 @@ def test_the_binary_and_the_shim_run_on_glibc_2_17(dist, cluster, architecture):
     environments.debian("qemu")
     machine = MACHINES[architecture]
     (prefix,) = dist.glob(f"jitonce-*-linux-{architecture}/")
-    (shim,) = prefix.glob("lib/jitonce/*/*.so")
+    shim, guard = prefix.glob("lib/jitonce/*/*.so")
     (sysroot,) = environments.prefix("dist").glob(f"{machine}-conda-linux-gnu/sysroot")
     assert (sysroot / "lib64/libc-2.17.so").exists()
     qemu = [f"qemu-{machine}", "-L", sysroot, "-E", f"LD_LIBRARY_PATH={sysroot}/lib64"]
     assert cluster.run_plain(*qemu, prefix / "bin/jitonce", "version").stdout.startswith("jitonce version")
-    preload = ["-E", f"LD_PRELOAD={shim}", "-E", "LD_BIND_NOW=1"]
+    preload = ["-E", f"LD_PRELOAD={shim}:{guard}", "-E", "LD_BIND_NOW=1"]
     job = cluster.run_plain(*qemu, *preload, sysroot / "usr/bin/getconf", "GNU_LIBC_VERSION")
     assert (job.stdout, job.stderr) == ("glibc 2.17\n", "")

@@ -100,9 +100,16 @@ func findScratch(named string, candidates []string) (found Scratch) {
 			if err != nil || filesystem.Shared || filesystem.InMemory != inMemory || filesystem.unfit() != nil {
 				continue
 			}
-			if found.Path, err = claimScratch(base); err == nil {
+			if found.Path, err = claimScratch(base, false); err == nil {
 				return found
 			}
+		}
+	}
+	// A Kubernetes pod with a read-only root has only an emptyDir on /tmp, which is 0777 without the sticky bit.
+	// No machine with several users is set up so, since every program's temporary files would be open to them all.
+	if filesystem, err := FilesystemOf("/tmp"); err == nil && !filesystem.Shared && filesystem.unfit() == nil {
+		if found.Path, err = claimScratch("/tmp", true); err == nil {
+			return found
 		}
 	}
 	return Scratch{Warning: "no scratch directory on this node is local, writable and allows execution, so each process compiles for itself; set JITONCE_LOCAL to one"}
@@ -121,7 +128,7 @@ func claimNamed(base string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return claimScratch(base)
+	return claimScratch(base, true)
 }
 
 func (f Filesystem) unfit() error {
@@ -135,7 +142,8 @@ func (f Filesystem) unfit() error {
 }
 
 // claimScratch returns base/jitonce-UID, or the next such name if somebody else has taken that one.
-func claimScratch(base string) (string, error) {
+// Whoever may write to base can replace that directory, so base must be private or sticky, unless it is trusted.
+func claimScratch(base string, trusted bool) (string, error) {
 	me := uint32(os.Geteuid())
 	var stat unix.Stat_t
 	if err := unix.Stat(base, &stat); err != nil {
@@ -144,7 +152,8 @@ func claimScratch(base string) (string, error) {
 	// In a user namespace, the host's root shows as the overflow user.
 	const overflowUID = 65534
 	trustedOwner := stat.Uid == me || stat.Uid == 0 || (stat.Uid == overflowUID && stat.Mode&unix.S_ISVTX != 0)
-	if !trustedOwner || (OthersMayWrite(stat.Mode, stat.Uid, stat.Gid) && stat.Mode&unix.S_ISVTX == 0) {
+	isOpen := OthersMayWrite(stat.Mode, stat.Uid, stat.Gid) && stat.Mode&unix.S_ISVTX == 0
+	if !trustedOwner || (isOpen && !trusted) {
 		return "", errors.New("a stranger could replace what is in it")
 	}
 	path := filepath.Join(base, fmt.Sprint("jitonce-", me))
@@ -163,10 +172,22 @@ func claimScratch(base string) (string, error) {
 	return "", errors.New("others own all of our names in it")
 }
 
-// IsOurScratch reports whether a scratch directory that was chosen elsewhere is private on this node too. It makes a missing one.
+// IsOurScratch reports whether a scratch directory that was chosen on another node is private on this one too.
+// It makes a missing one.
 func IsOurScratch(path string) bool {
-	claimed, err := claimScratch(filepath.Dir(path))
+	claimed, err := claimScratch(filepath.Dir(path), false)
 	return err == nil && claimed == path
+}
+
+// ReclaimScratch is IsOurScratch for one that was chosen on this node, whose parent has therefore passed the checks.
+func ReclaimScratch(path string) bool {
+	claimed, err := claimScratch(filepath.Dir(path), true)
+	return err == nil && claimed == path
+}
+
+// CanCreateIn makes a directory if it is missing, and reports whether this process may make others in it.
+func CanCreateIn(dir string) bool {
+	return os.MkdirAll(dir, 0o700) == nil && unix.Access(dir, unix.W_OK|unix.X_OK) == nil
 }
 
 // OthersMayWrite reports whether a file's mode lets anyone but its owner write it.

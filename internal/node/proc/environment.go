@@ -44,13 +44,26 @@ func StartedAfter(pid int) (later []int) {
 	return later
 }
 
-// EnvironmentOf looks variables up in the environment that a process started with. Another user's has none.
+// Environ returns the NAME=VALUE pairs that a process started with. Another user's process has none.
+func Environ(pid int) []string { return readWords(path(pid, "environ")) }
+
+// EnvironmentOf returns a getenv for the process's Environ.
 func EnvironmentOf(pid int) func(variable string) string {
-	data, _ := os.ReadFile(path(pid, "environ"))
-	text := "\x00" + string(data)
+	pairs := Environ(pid)
 	return func(variable string) string {
-		_, rest, _ := strings.Cut(text, "\x00"+variable+"=")
-		value, _, _ := strings.Cut(rest, "\x00")
-		return value
+		for _, pair := range pairs {
+			if name, value, _ := strings.Cut(pair, "="); name == variable {
+				return value
+			}
+		}
+		return ""
 	}
+}
+
+// Arguments returns the process's command line.
+func (id ID) Arguments() []string { return readWords(path(id.PID, "cmdline")) }
+
+func readWords(file string) []string {
+	data, _ := os.ReadFile(file)
+	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 }

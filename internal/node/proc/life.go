@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,14 @@ func (s Stat) Ended() bool { return s.State == 'Z' && s.Threads <= 1 }
 func (id ID) Runs() bool {
 	stat, err := id.Stat()
 	return err == nil && !stat.Ended()
+}
+
+// WaitsForChild reports whether one of the process's threads sleeps in wait(2) or the like.
+func (id ID) WaitsForChild() bool {
+	return slices.ContainsFunc(numberedEntries(path(id.PID, "task")), func(tid int) bool {
+		function, _ := os.ReadFile(taskPath(id.PID, tid, "wchan"))
+		return string(function) == "do_wait"
+	})
 }
 
 // Wait returns when the process has ended. From Linux 5.3 on, it takes no CPU from the job meanwhile.

@@ -31,13 +31,14 @@ type ID struct {
 // Stat is the state of one process or thread.
 type Stat struct {
 	ID
-	Name    string
-	State   byte
-	Parent  int
-	Threads int
-	Faults  uint64
-	Status  unix.WaitStatus // meaningful once Exiting
-	flags   uint64
+	Name       string
+	State      byte
+	Parent     int
+	Threads    int
+	Faults     uint64
+	Status     unix.WaitStatus // meaningful once Exiting
+	ExitSignal unix.Signal     // what its parent gets when it ends
+	flags      uint64
 }
 
 // Exiting reports whether the task is on its way out, or is a zombie.
@@ -77,10 +78,7 @@ func (id ID) Tree() []Stat {
 	if err != nil {
 		return nil
 	}
-	children := listedChildren
-	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
-		children = scannedChildren()
-	}
+	children := childLister()
 	tree := []Stat{root}
 	seen := map[int]bool{root.PID: true}
 	for i := 0; i < len(tree); i++ {
@@ -92,6 +90,23 @@ func (id ID) Tree() []Stat {
 		}
 	}
 	return tree
+}
+
+// Children returns the process's children, including those that have ended and not been waited for.
+func (id ID) Children() (children []Stat) {
+	for _, pid := range childLister()(id.PID) {
+		if child, err := Find(pid); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+func childLister() func(pid int) []int {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		return scannedChildren()
+	}
+	return listedChildren
 }
 
 func listedChildren(pid int) []int {
@@ -139,14 +154,15 @@ func parseStat(data []byte) (Stat, error) {
 	}
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(data[:open])))
 	return Stat{
-		ID:      ID{PID: pid, Start: field(22)},
-		Name:    string(data[open+1 : end]),
-		State:   fields[0][0],
-		Parent:  int(field(4)),
-		flags:   field(9),
-		Faults:  field(10),
-		Threads: int(field(20)),
-		Status:  unix.WaitStatus(field(52)),
+		ID:         ID{PID: pid, Start: field(22)},
+		Name:       string(data[open+1 : end]),
+		State:      fields[0][0],
+		Parent:     int(field(4)),
+		flags:      field(9),
+		Faults:     field(10),
+		Threads:    int(field(20)),
+		ExitSignal: unix.Signal(field(38)),
+		Status:     unix.WaitStatus(field(52)),
 	}, nil
 }
 

@@ -25,10 +25,13 @@ func NewRun(scratch string) string {
 	return filepath.Join(scratch, "private", fmt.Sprintf("run-%x-%06x", time.Now().UnixMilli(), rand.IntN(1<<24)))
 }
 
+// ScratchOf returns the scratch directory that NewRun was given.
+func ScratchOf(runDir string) string { return filepath.Dir(filepath.Dir(runDir)) }
+
 // OnThisNode returns a run's directory, or its like under scratch if a stranger has that name here:
 // an environment may have been copied from another node.
 func OnThisNode(runDir, scratch string) string {
-	if theirs := filepath.Dir(filepath.Dir(runDir)); scratch == "" || theirs == scratch || host.IsOurScratch(theirs) {
+	if theirs := ScratchOf(runDir); scratch == "" || theirs == scratch || host.IsOurScratch(theirs) {
 		return runDir
 	}
 	return filepath.Join(scratch, "private", filepath.Base(runDir))
@@ -61,18 +64,14 @@ func Hold(runDir string) (*os.File, error) {
 			return nil, err
 		}
 		dir, err := os.Open(runDir)
-		if os.IsNotExist(err) {
-			continue
-		}
-		if err != nil {
+		if err == nil {
+			if _ = unix.Flock(int(dir.Fd()), unix.LOCK_SH); !isRemoved(dir) {
+				return dir, nil
+			}
+			dir.Close() // A sweep got there first.
+		} else if !os.IsNotExist(err) {
 			return nil, err
 		}
-		_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH)
-		var stat unix.Stat_t
-		if unix.Fstat(int(dir.Fd()), &stat) != nil || stat.Nlink > 0 {
-			return dir, nil
-		}
-		dir.Close() // a sweep got there first
 	}
 }
 

@@ -33,7 +33,9 @@ func Prepare(s *launch.Setup) error {
 	}
 	variables, err := variablesFor(s.Env.Get, text, s.Binary, s.Private("bohrium"))
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		s.Env.Set(name, variables[name])
+		if variables[name] != "" { // Without a scratch directory, Bohrium keeps its own temporary one.
+			s.Env.Set(name, variables[name])
+		}
 	}
 	return err
 }

@@ -22,12 +22,14 @@ func Prepare(s *launch.Setup) error {
 	directory := s.Private("cuda")
 	if s.Settings.Mode == config.NoCache {
 		s.Env.Set("CUDA_CACHE_DISABLE", "1")
+	} else if s.Scratch == "" {
+		return nil
 	} else if len(s.Command) == 0 { // Under `jitonce env` no process stands for the run, so none could hold a slot.
 		directory = filepath.Join(s.Lasting("cuda"), "env")
 	} else if slot, err := rundir.ClaimSlot(s.Lasting("cuda"), s.RunDir); err == nil {
 		directory = slot
 	}
-	s.Env.Set("CUDA_CACHE_PATH", directory)
+	s.Env.SetPath("CUDA_CACHE_PATH", directory)
 
 	if s.Env.Get("CUDA_CACHE_DIR") == "" {
 		return nil

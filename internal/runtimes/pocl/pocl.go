@@ -28,15 +28,16 @@ var Shim = launch.Library{Name: "shim", Sources: shimSources}
 // Prepare moves PoCL's cache, and preloads the shim where PoCL is installed.
 func Prepare(s *launch.Setup) error {
 	// The cache moves even where PoCL is not found, since a job script may yet activate an environment that has it.
-	s.Env.Set("POCL_CACHE_DIR", s.Private("pocl"))
+	s.Env.SetPath("POCL_CACHE_DIR", s.Private("pocl"))
 	if s.Settings.Mode == config.NoCache {
 		s.Env.Set("POCL_KERNEL_CACHE", "0")
 		return nil
 	}
-	if !s.Settings.AsksFor("pocl") && !isInstalled(s) {
+	// Without a scratch directory there is no agent, and the shim would have nobody to report to.
+	if s.Scratch == "" || (!s.Settings.AsksFor("pocl") && !isInstalled(s)) {
 		return nil
 	}
-	if err := s.Preload(Shim); err != nil {
+	if _, err := s.Preload(Shim); err != nil {
 		return fmt.Errorf("PoCL's kernels are isolated but not shared, since %w; install gcc, or a packaged jitonce", err)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -37,7 +38,9 @@ type compile struct {
 // Verbs answers the shim.
 func Verbs(c *agent.Conn) map[string]agent.Handler {
 	s := &shimConn{Conn: c}
-	return map[string]agent.Handler{"pocl-start": s.start, "pocl-access": s.access, "pocl-rename": s.rename}
+	return map[string]agent.Handler{
+		"pocl-start": s.start, "pocl-restore": s.restore, "pocl-access": s.access, "pocl-rename": s.rename,
+	}
 }
 
 // start gives a process its own cache directory.
@@ -53,6 +56,20 @@ func (s *shimConn) start(context.Context, protocol.Frame) (protocol.Frame, error
 	}
 	s.Go(func() { sweepDirectories(parent) })
 	return agent.OK(protocol.Fields{"directory": directory}), nil
+}
+
+// restore makes a process's directory again after a cleaner has removed it.
+func (s *shimConn) restore(_ context.Context, request protocol.Frame) (protocol.Frame, error) {
+	path := request.Fields["path"]
+	if filepath.Dir(path) == filepath.Join(s.Program.RunDir, "pocl") {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			s.WarnNoRoom("make a directory for PoCL", err)
+		}
+	}
+	if s.current != nil {
+		return stillCompiling, nil
+	}
+	return done, nil
 }
 
 // access hears of each file that PoCL misses, and of every file that a compiling thread looks for.

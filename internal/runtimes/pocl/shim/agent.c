@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -162,11 +163,15 @@ static bool attach(struct line *line, struct frame *greeting) {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return false;
   adopt(line, ends[0]);
   int theirs = move_high(ends[1]);
+  /* `jitonce attach` may leave a new agent behind, which a subreaper would adopt as a child that it never started. */
+  int is_subreaper = 0;
+  prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0, 0, 0);
+  if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 0L, 0, 0, 0);
   pid_t helper = spawn_attach(theirs);
   close(theirs);
-  if (helper < 0) return false;
-  bool answered = receive(line->descriptor, greeting);
-  while (waitpid(helper, NULL, answered ? 0 : WNOHANG) < 0 && errno == EINTR) continue;
+  bool answered = helper > 0 && receive(line->descriptor, greeting);
+  while (helper > 0 && waitpid(helper, NULL, answered ? 0 : WNOHANG) < 0 && errno == EINTR) continue;
+  if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 1L, 0, 0, 0);
   if (answered && strcmp(greeting->head, "ready") != 0) { /* it has said why */
     __atomic_store_n(&failures, MAX_FAILURES, __ATOMIC_RELAXED);
     hang_up(line);

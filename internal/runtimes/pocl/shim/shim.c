@@ -25,7 +25,9 @@
 __asm__(".symver dlsym,dlsym@");
 #endif
 
-/* What pthread_atfork() calls; that name needed libpthread. */
+/* This is what pthread_atfork() calls in glibc, where that name needed libpthread before 2.28.
+ * It is weak because musl lacks it, and a missing symbol would stop the program from starting. */
+#pragma weak __register_atfork
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library);
 
 /* These serve until the constructor has run: an allocator calls getenv() earlier, when dlsym() is not safe. */
@@ -77,7 +79,7 @@ static void after_fork(void) {
 
 static void ask(struct choice *choice, const char *inherited) {
   static bool watches_forks;
-  if (!watches_forks) watches_forks = __register_atfork(NULL, NULL, after_fork, NULL) == 0;
+  if (!watches_forks && __register_atfork) watches_forks = __register_atfork(NULL, NULL, after_fork, NULL) == 0;
   agent_call((const char *[]){choice->verb, "path", inherited ? inherited : "", NULL}, choice->directory,
              sizeof choice->directory);
   __atomic_store_n(&choice->size, strlen(choice->directory), __ATOMIC_RELEASE);
@@ -112,6 +114,18 @@ EXPORTED int access(const char *path, int mode) {
   errno = before;
   return next_access(path, mode);
 }
+
+/* Each of PoCL's builds begins with a temporary file at the top of its directory, and fails if a cleaner has removed
+ * that directory. mkostemps64() is libc's own function, under a name that we do not wrap. */
+EXPORTED int mkostemps(char *path, int suffix_size, int flags) {
+  int saved = errno;
+  if (is_cached(path) && next_access(pocl.directory, F_OK) != 0)
+    agent_call((const char *[]){"pocl-restore", "path", pocl.directory, NULL}, NULL, 0);
+  errno = saved;
+  return mkostemps64(path, suffix_size, flags);
+}
+
+EXPORTED int mkostemp(char *path, int flags) { return mkostemps(path, 0, flags); }
 
 /* PoCL keeps results in subdirectories. */
 static bool is_temporary(const char *path) { return is_cached(path) && !strchr(path + pocl.size + 1, '/'); }

@@ -14,6 +14,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from .. import barrier, environment, say, warn_once
+from . import subreaper
 
 PROTOCOL = "1"
 MAX_BODY = 1 << 30
@@ -81,6 +82,7 @@ class Connection:
         self._their_end.settimeout(None)
         self._unread = b""
         self._helper = 0
+        self._was_subreaper = False
 
     def attach(self) -> Reply:
         """Have `jitonce attach` hand the other end to the agent, starting one if need be, and return the greeting."""
@@ -88,6 +90,9 @@ class Connection:
         if not binary:
             raise ConnectionError("jitonce is not enabled")
         as_stdin = (posix.POSIX_SPAWN_DUP2, self._their_end.fileno(), 0)
+        self._was_subreaper = subreaper.is_on()
+        if self._was_subreaper:
+            subreaper.turn(on=False)
         # Not fork, which would run the program's fork handlers.
         self._helper = posix.posix_spawn(binary, ["jitonce", "attach", PROTOCOL], environment, file_actions=[as_stdin])
         self._their_end.close()
@@ -116,6 +121,9 @@ class Connection:
             with barrier.catching(ChildProcessError):  # the program may reap every child itself
                 posix.waitpid(self._helper, options)
             self._helper = 0
+        if self._was_subreaper:
+            subreaper.turn(on=True)
+            self._was_subreaper = False
 
     def _await_reply(self) -> Reply:
         while True:
