@@ -63,7 +63,7 @@ func (t *ticket) reply() protocol.Frame {
 func (c *Conn) get(ctx context.Context, frame protocol.Frame) (reply protocol.Frame, err error) {
 	fields := frame.Fields
 	key := entry.Key{Runtime: fields["runtime"], Name: fields["name"], Parts: fields.Prefixed("part:")}
-	request := cache.Request{Key: key}
+	request := cache.Request{Key: key, Family: fields["family"]}
 	if text, given := fields["hold"]; given {
 		if request.Hold, err = time.ParseDuration(text); err != nil {
 			return reply, err

@@ -21,6 +21,8 @@ type Request struct {
 	Hold time.Duration
 	// NoLease means that the session neither waits nor is waited for.
 	NoLease bool
+	// Family, if not empty, says that the program did not ask for this kernel to be cached. See variants.go.
+	Family string
 }
 
 // After MaxWait one waiter takes over, and the rest wait for that one. If a compile cannot finish while its peers wait,
@@ -49,6 +51,7 @@ func (s *Session) Get(ctx context.Context, request Request) *Ticket {
 	} else if t.search = s.tiers().Search(t.digest, &t.Result, s.accepts); s.Only == nil {
 		t.Keep = true
 		t.resolve(ctx)
+		t.admitVariant()
 	} else if s.Only[t.digest] || s.Only[AnyKey] {
 		_ = t.search.OnNode() || t.search.InStores()
 	}

@@ -28,6 +28,8 @@ type Ticket struct {
 	search     *tiers.Search
 	flight     *flight.Flight // nil unless others may be waiting for this compile
 	unstorable bool           // an earlier compile of the key was refused
+	notKept    string         // why Keep is false, if the kernel's family is the reason
+	newData    bool           // another job has stored a kernel that differs from this one only in its data
 	rejections int
 
 	asked, answered time.Time
@@ -88,7 +90,7 @@ func (t *Ticket) Revoke(reason string) { t.session.Revoke(t.Entry.Ref, t.Key, re
 func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error {
 	s := t.session
 	if !t.Keep || t.Entry != nil {
-		t.Abandon("")
+		t.Abandon(t.notKept)
 		return nil
 	}
 	meta := entry.Meta{Key: t.Key, Notes: notes, Created: time.Now(), Job: s.Labels.Job, Node: s.Labels.Node, Mode: string(s.Settings.Mode)}
@@ -105,7 +107,9 @@ func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error 
 		event := t.settle(journal.Compile)
 		if event.NotKept = t.publish(e); event.NotKept == "" {
 			event.Entry, event.Bytes = e.ID.String(), e.Size()
+			t.noteVariant(e.Size())
 		}
+		event.AsBypass = t.newData
 		s.record(event)
 	}
 	return nil
@@ -143,8 +147,10 @@ func (t *Ticket) Abandon(reason string) {
 	if t.Entry != nil {
 		return
 	}
-	if event.NotKept = reason; t.session.cachesNothing() {
-		event.Kind, event.NotKept, event.Parts = journal.Bypass, "", nil
+	if t.session.cachesNothing() {
+		event.Kind, event.Parts = journal.Bypass, nil
+	} else {
+		event.NotKept, event.AsBypass = reason, t.Family != ""
 	}
 	t.session.record(event)
 }
@@ -154,6 +160,7 @@ func (t *Ticket) Abandon(reason string) {
 func (t *Ticket) Refuse(reason string) {
 	if t.Keep && t.Entry == nil && !t.unstorable {
 		t.session.tiers().MarkUnstorable(t.digest)
+		t.noteVariant(1) // marks could flood the store as entries could
 	}
 	t.flight.End(flight.Unstorable)
 	t.Abandon(reason)

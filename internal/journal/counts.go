@@ -19,14 +19,14 @@ type Counts struct {
 // Add counts an event that IsKernel.
 func (c *Counts) Add(event Event) {
 	times := 1 + event.Repeats
-	switch event.Kind {
-	case Hit:
+	switch {
+	case event.Kind == Hit:
 		c.Hits += times
 		c.SecondsSaved += max(event.Saved-event.Seconds, 0) * float64(times)
-	case Compile:
+	case event.Kind == Compile && !event.AsBypass:
 		c.Compiles++
 		c.SecondsCompiling += event.Seconds
-	case Bypass:
+	default:
 		c.Bypasses++
 		c.SecondsCompiling += event.Seconds
 	}

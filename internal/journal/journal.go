@@ -51,6 +51,10 @@ type Event struct {
 	Reason  string            `json:"reason,omitempty"`   // why the cache could not serve it, unless the key was simply absent
 	NotKept string            `json:"not_kept,omitempty"` // why a compile was not stored
 	Parts   map[string]string `json:"parts,omitempty"`    // for a compile, the key's parts
+
+	// AsBypass marks a compile that even a warm run makes, of a kernel that the program did not ask to have cached:
+	// it cannot be stored, or only its data is new. It is counted as a bypass, and explained as a compile.
+	AsBypass bool `json:"as_bypass,omitempty"`
 }
 
 // Ref names the entry that the event loaded or stored.

@@ -91,7 +91,8 @@ def test_a_call_graph_is_described_in_linear_time(cluster, newest):
 
 def test_a_miss_names_the_input_that_changed(cluster, numba_python):
     def run(**values):
-        cluster.run("--numba=marked", numba_python, "-c", EDITED.format(**values), env={"PYTHONPATH": WORKLOADS / "numba"})
+        script = EDITED.format(**values)
+        cluster.run("--numba=marked", numba_python, "-c", script, env={"PYTHONPATH": WORKLOADS / "numba"})
         assert "make.<locals>.kernel" in names_compiled(cluster)
 
     names = ("N", "K", "leaf", "stub", "code", "c", "x", "nogil")
