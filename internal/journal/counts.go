@@ -42,7 +42,8 @@ func IsKernel(event Event) bool {
 	return !wrapper && (event.Kind == Hit || event.Kind == Compile || event.Kind == Bypass)
 }
 
-// Owner returns numba for numba-wrapper: such an entry only completes a kernel, and is not one itself.
+// Owner returns the runtime that an entry counts under. A runtime NAME-wrapper has entries that only complete a kernel
+// of NAME, such as the loop around a Numba gufunc. The runtime does not count those as kernels, so neither do we.
 func Owner(runtime string) (owner string, wrapper bool) {
 	return strings.CutSuffix(runtime, "-wrapper")
 }

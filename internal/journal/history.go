@@ -115,11 +115,16 @@ func (h *History) LastJob() (string, error) {
 	return last.Job, err
 }
 
-// Uses visits each time that an entry was stored or needed.
-func (h *History) Uses(visit func(ref entry.Ref, at time.Time)) error {
-	return h.Each(Scope{}, func(event Event) {
-		if ref, err := event.Ref(); err == nil && event.Kind != Revoked {
-			visit(ref, event.Time)
+// LastUses returns when each of some entries was last stored or needed. The time is zero if no journal says.
+func (h *History) LastUses(refs []entry.Ref) (map[entry.Ref]time.Time, error) {
+	uses := make(map[entry.Ref]time.Time, len(refs))
+	for _, ref := range refs {
+		uses[ref] = time.Time{}
+	}
+	return uses, h.Each(Scope{}, func(event Event) {
+		ref, _ := event.Ref()
+		if last, wanted := uses[ref]; wanted && event.Kind != Revoked && event.Time.After(last) {
+			uses[ref] = event.Time
 		}
 	})
 }

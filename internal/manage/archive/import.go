@@ -14,12 +14,13 @@ import (
 type Imported struct {
 	inventory.Total
 	Present  int `json:"present"`   // entries that the store had already
-	SetAside int `json:"set_aside"` // entries that it knows to be bad
+	SetAside int `json:"set_aside"` // entries that the store has revoked
 }
 
-// Import adds an archive's entries, of at most maxSize in all, to the store that has was taken from.
-// It reads the archive twice, so that one that is refused adds nothing. A pipe's copy and large entries go in spoolDir.
-func Import(r io.ReadSeeker, has *inventory.Inventory, maxSize int64, spoolDir string) (done Imported, err error) {
+// Import adds an archive's entries, of at most maxSize in all, to the store that target lists.
+// It checks the whole archive in a first pass, so that one that is refused adds nothing. A pipe cannot be read twice,
+// so it is copied to spoolDir, where large entries go too.
+func Import(r io.ReadSeeker, target *inventory.Inventory, maxSize int64, spoolDir string) (done Imported, err error) {
 	var firstPass io.Reader = r
 	begin, err := r.Seek(0, io.SeekCurrent)
 	if err != nil {
@@ -31,24 +32,24 @@ func Import(r io.ReadSeeker, has *inventory.Inventory, maxSize int64, spoolDir s
 		_ = os.Remove(spool.Name())
 		firstPass, r, begin = io.TeeReader(r, spool), spool, 0
 	}
-	count, err := check(firstPass, maxSize, has.Progress)
+	count, err := check(firstPass, maxSize, target.Progress)
 	if err == nil {
 		_, err = r.Seek(begin, io.SeekStart)
 	}
 	if err != nil {
 		return done, err
 	}
-	marks, err := has.Store.Marks(true)
+	marks, err := target.Store.Marks(true)
 	if err != nil {
 		return done, fmt.Errorf("the store cannot be written: %w", err)
 	}
-	present := make(map[entry.Ref]bool, len(has.Items))
-	for _, item := range has.Items {
+	present := make(map[entry.Ref]bool, len(target.Items))
+	for _, item := range target.Items {
 		present[item.Ref] = true
 	}
-	has.Progress.Stage("importing entries", count)
+	target.Progress.Stage("importing entries", count)
 	err = read(r, maxSize, func(ref entry.Ref, size int64, content io.Reader) error {
-		has.Progress.Add(1)
+		target.Progress.Add(1)
 		switch {
 		case marks.Revoked[ref]:
 			done.SetAside++
@@ -60,7 +61,7 @@ func Import(r io.ReadSeeker, has *inventory.Inventory, maxSize int64, spoolDir s
 				return classify(err)
 			}
 			defer e.Close()
-			if err := has.Store.Put(e); err != nil {
+			if err := target.Store.Put(e); err != nil {
 				return fmt.Errorf("the store cannot be written, after %s: %w", done.Total, err)
 			}
 			present[ref] = true
@@ -71,6 +72,7 @@ func Import(r io.ReadSeeker, has *inventory.Inventory, maxSize int64, spoolDir s
 	return done, err
 }
 
+// check reads a whole archive, and counts its entries.
 func check(r io.Reader, maxSize int64, progress *ui.Progress) (count int, err error) {
 	progress.Stage("checking the archive", 0)
 	err = read(r, maxSize, func(ref entry.Ref, size int64, content io.Reader) error {

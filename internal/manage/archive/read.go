@@ -28,7 +28,7 @@ var (
 const (
 	maxWindow = 128 << 20 // what `zstd --long` uses, should somebody compress an archive again
 	maxJSON   = 64 << 10
-	// Tar spends at most this on a member's headers and padding, or on its end. More is there to waste our time.
+	// Tar spends at most this on a member's headers and padding, or on its end. An archive with more is refused.
 	maxFraming = 64 << 10
 )
 
@@ -149,7 +149,7 @@ func (r *reader) finish(seen inventory.Total) error {
 	return err
 }
 
-// classify leaves the medium's own errors as they are.
+// classify turns the errors of tar and zstd into ErrBroken. An error of the disk that holds the archive stays as it is.
 func classify(err error) error {
 	var medium *fs.PathError
 	switch {

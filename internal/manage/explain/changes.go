@@ -45,7 +45,8 @@ func distance(changes []Change) int {
 	return len(changes)
 }
 
-// changesFrom counts a note only against a note or a part: one that is missing may just not be on record.
+// changesFrom lists the inputs that differ. Journals keep parts but no notes, so a note that the neighbour lacks
+// may simply not be on record, and does not count as a change.
 func (m *Miss) changesFrom(other *neighbour) (changes []Change) {
 	parts := m.events[0].Parts
 	for _, inputs := range []map[string]string{parts, m.notes, other.parts} {

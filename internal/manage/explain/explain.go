@@ -38,9 +38,9 @@ type Miss struct {
 	Why       []string `json:"why"`
 	Changes   []Change `json:"changes,omitempty"`
 
-	events   []journal.Event   // the earliest is first, and alone keeps its parts
+	events   []journal.Event   // the earliest is first; the others lose their parts, to save memory
 	notes    map[string]string // of the entry that it stored
-	earlier  journal.Event     // the last that was heard of its key before the compile
+	earlier  journal.Event     // the last event about its key before the compile
 	stored   []string          // the ids of its key's entries, as they are now
 	nearest  *neighbour
 	distance int
@@ -93,6 +93,7 @@ func Job(job, pattern string, journals *journal.History, stores []*inventory.Inv
 	return answer, err
 }
 
+// gather groups a job's compiles by key, and its bypasses by reason.
 func gather(job, pattern string, journals *journal.History) (*Answer, error) {
 	type identity struct {
 		kernel
@@ -135,6 +136,7 @@ func (m *Miss) add(event journal.Event) {
 	m.events = append(m.events, event)
 }
 
+// follows reports whether the first compile came after t.
 func (m *Miss) follows(t time.Time) bool { return t.Before(m.events[0].Time) }
 
 // readStores returns the stored entries that share a name with a miss, and tells the misses of those with their keys.
@@ -157,6 +159,7 @@ func readStores(stores []*inventory.Inventory, named map[kernel][]*Miss, keyed m
 	return found
 }
 
+// conclude chooses the cause. What the job itself recorded comes before what can only be inferred.
 func (m *Miss) conclude() {
 	first := m.events[0]
 	switch {
@@ -189,6 +192,7 @@ func (m *Miss) conclude() {
 
 func (m *Miss) because(cause Cause, why string) { m.Cause, m.Why = cause, []string{why} }
 
+// whereItWent explains the compile of a key that an earlier job had an entry for.
 func (m *Miss) whereItWent() (Cause, string) {
 	switch earlier := m.earlier; {
 	case slices.Contains(m.stored, earlier.Entry):

@@ -52,14 +52,15 @@ func Collect(all *inventory.Inventory, journals *journal.History, policy Policy)
 			return Result{}, err
 		}
 	}
-	doomed := choose(all, room, policy.UsedAfter)
-	result := Result{Newer: doomed.Select(inventory.Filter{}, nil), Journals: len(old), DryRun: policy.DryRun}
-	result.Removed = doomed.Total()
+	unwanted := choose(all, room, policy.UsedAfter)
+	// Selecting with no filter spares, and counts, the entries that a newer jitonce wrote.
+	result := Result{Newer: unwanted.Select(inventory.Filter{}, nil), Journals: len(old), DryRun: policy.DryRun}
+	result.Removed = unwanted.Total()
 	result.Kept = inventory.Total{Entries: total.Entries - result.Removed.Entries, Bytes: total.Bytes - result.Removed.Bytes}
 
 	var err error
 	if !policy.DryRun {
-		if err = doomed.Remove(); err != nil {
+		if err = unwanted.Remove(); err != nil {
 			return Result{}, err
 		}
 		err = errors.Join(retire(old, all, journals), all.Store.RemoveDamagedPacks())
@@ -69,7 +70,7 @@ func Collect(all *inventory.Inventory, journals *journal.History, policy Policy)
 	return result, errors.Join(err, sweepErr)
 }
 
-// choose moves the entries that must go from all to an inventory of their own.
+// choose takes the entries that must go out of all, and returns them as an inventory of their own.
 func choose(all *inventory.Inventory, room int64, usedAfter time.Time) *inventory.Inventory {
 	byUse := slices.Clone(all.Items)
 	slices.SortFunc(byUse, func(a, b inventory.Item) int { return cmp.Or(a.Used.Compare(b.Used), cmp.Compare(a.ID, b.ID)) })
@@ -86,25 +87,25 @@ func choose(all *inventory.Inventory, room int64, usedAfter time.Time) *inventor
 			chosen[item.Ref], excess = true, excess-item.Size
 		}
 	}
-	doomed := &inventory.Inventory{Store: all.Store, Items: append(byUse[:0], all.Items...), Progress: all.Progress}
-	doomed.Keep(func(item inventory.Item) bool { return chosen[item.Ref] })
+	unwanted := &inventory.Inventory{Store: all.Store, Items: append(byUse[:0], all.Items...), Progress: all.Progress}
+	unwanted.Keep(func(item inventory.Item) bool { return chosen[item.Ref] })
 	all.Keep(func(item inventory.Item) bool { return !chosen[item.Ref] })
-	return doomed
+	return unwanted
 }
 
 // sweep removes dead leases and temporary files, and the hints that are too old or too many.
 func sweep(s *store.Store, policy Policy) (removed int, err error) {
 	hints, leftovers, err := s.HintsAndLeftovers()
-	doomed := slices.DeleteFunc(leftovers, func(file store.File) bool { return time.Since(file.Modified) <= leftoverAge })
+	unwanted := slices.DeleteFunc(leftovers, func(file store.File) bool { return time.Since(file.Modified) <= leftoverAge })
 	slices.SortFunc(hints, func(a, b store.File) int { return b.Modified.Compare(a.Modified) })
 	room := min(policy.MaxSize/10, maxHints*store.HintSize)
 	for _, hint := range hints {
 		room -= max(hint.Size, store.HintSize)
 		if room < 0 || time.Since(hint.Modified) > maxHintAge || hint.Modified.Before(policy.UsedAfter) {
-			doomed = append(doomed, hint)
+			unwanted = append(unwanted, hint)
 		}
 	}
-	for _, file := range doomed {
+	for _, file := range unwanted {
 		// A lease's folder goes only if it is empty, so nothing that somebody put there is lost.
 		if policy.DryRun || file.Remove() == nil {
 			removed++

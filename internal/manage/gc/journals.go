@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
@@ -37,9 +36,18 @@ func retire(old []store.File, kept *inventory.Inventory, journals *journal.Histo
 	if len(old) == 0 {
 		return nil
 	}
-	uses, err := lastUses(old, kept, journals)
-	if err != nil {
+	going := journal.History{Files: old, Progress: journals.Progress}
+	staying := journal.History{Files: journals.Files[:len(journals.Files)-len(old)], Progress: journals.Progress}
+	oldUses, oldErr := going.LastUses(kept.Refs())
+	newUses, newErr := staying.LastUses(kept.Refs())
+	if err := errors.Join(oldErr, newErr); err != nil {
 		return err
+	}
+	var uses []journal.Event
+	for ref, at := range oldUses {
+		if at.After(newUses[ref]) {
+			uses = append(uses, journal.Event{Kind: journal.Use, Time: at, Key: ref.Key.String(), Entry: ref.ID.String()})
+		}
 	}
 	if len(uses) > 0 {
 		_ = journal.Write(kept.Store, uses) // on a full disk, the room matters more than the order of later evictions
@@ -50,30 +58,4 @@ func retire(old []store.File, kept *inventory.Inventory, journals *journal.Histo
 		}
 	}
 	return nil
-}
-
-// lastUses returns an event for each kept entry whose last use is in an old journal.
-func lastUses(old []store.File, kept *inventory.Inventory, journals *journal.History) (events []journal.Event, err error) {
-	uses := make(map[entry.Ref]time.Time, len(kept.Items))
-	for _, item := range kept.Items {
-		uses[item.Ref] = time.Time{}
-	}
-	going := journal.History{Files: old, Progress: journals.Progress}
-	err = going.Uses(func(ref entry.Ref, at time.Time) {
-		if last, stored := uses[ref]; stored && at.After(last) {
-			uses[ref] = at
-		}
-	})
-	staying := journal.History{Files: journals.Files[:len(journals.Files)-len(old)], Progress: journals.Progress}
-	err = errors.Join(err, staying.Uses(func(ref entry.Ref, at time.Time) {
-		if !at.Before(uses[ref]) {
-			delete(uses, ref)
-		}
-	}))
-	for ref, at := range uses {
-		if !at.IsZero() {
-			events = append(events, journal.Event{Kind: journal.Use, Time: at, Key: ref.Key.String(), Entry: ref.ID.String()})
-		}
-	}
-	return events, err
 }

@@ -24,7 +24,7 @@ const readers = 8
 type Item struct {
 	entry.Ref
 	Size int64
-	Used time.Time // when it was written, until AddUses
+	Used time.Time // when it was stored; after AddUses, when it was last needed
 }
 
 // A Total counts entries.
@@ -71,6 +71,15 @@ func (v *Inventory) Total() (total Total) {
 	return total
 }
 
+// Refs names the items.
+func (v *Inventory) Refs() []entry.Ref {
+	refs := make([]entry.Ref, len(v.Items))
+	for i, item := range v.Items {
+		refs[i] = item.Ref
+	}
+	return refs
+}
+
 // Keep drops the items for which keep is false.
 func (v *Inventory) Keep(keep func(Item) bool) {
 	v.Items = slices.DeleteFunc(v.Items, func(item Item) bool { return !keep(item) })
@@ -78,15 +87,7 @@ func (v *Inventory) Keep(keep func(Item) bool) {
 
 // AddUses takes each item's last use from the journals. Access times would not do: most clusters keep none.
 func (v *Inventory) AddUses(journals *journal.History) error {
-	used := make(map[entry.Ref]time.Time, len(v.Items))
-	for _, item := range v.Items {
-		used[item.Ref] = time.Time{}
-	}
-	err := journals.Uses(func(ref entry.Ref, at time.Time) {
-		if last, stored := used[ref]; stored && at.After(last) {
-			used[ref] = at
-		}
-	})
+	used, err := journals.LastUses(v.Refs())
 	for i := range v.Items {
 		if item := &v.Items[i]; used[item.Ref].After(item.Used) {
 			item.Used = used[item.Ref]
@@ -108,7 +109,7 @@ const Unreadable = "unreadable"
 // Describe reads every item by entry.ReadMeta or entry.ReadSummary, and keeps those for which keep is true.
 // Calls of keep come one at a time, in any order.
 func (v *Inventory) Describe(readFront func(io.Reader, int64) (entry.Header, entry.Meta, error), keep func(Item, Description) bool) {
-	sift(v, "reading entries", func(item Item) (found Description, _ error) {
+	readAndKeep(v, "reading entries", func(item Item) (found Description, _ error) {
 		found.Err = v.read(item, func(r io.Reader, size int64) error {
 			header, meta, err := readFront(r, size)
 			found.Meta, found.Cost = meta, header.Cost
@@ -130,8 +131,9 @@ func (v *Inventory) read(item Item, use func(r io.Reader, size int64) error) err
 	return use(r, size)
 }
 
-// sift reads several items at once. Those that have gone since the listing are dropped unseen.
-func sift[T any](v *Inventory, stage string, read func(Item) (T, error), keep func(Item, T) bool) {
+// readAndKeep reads several items at once, and keeps those for which keep is true.
+// Those that have gone since the listing are dropped without a call.
+func readAndKeep[T any](v *Inventory, stage string, read func(Item) (T, error), keep func(Item, T) bool) {
 	v.Progress.Stage(stage, len(v.Items))
 	kept := make([]bool, len(v.Items))
 	var next atomic.Int64
@@ -162,24 +164,15 @@ func sift[T any](v *Inventory, stage string, read func(Item) (T, error), keep fu
 func (v *Inventory) Remove() error {
 	const batch = 1 << 14
 	v.Progress.Stage("removing entries", len(v.Items))
-	for items := range slices.Chunk(v.Items, batch) {
-		refs := make([]entry.Ref, len(items))
-		for i, item := range items {
-			refs[i] = item.Ref
+	for refs := range slices.Chunk(v.Refs(), batch) {
+		err := v.Store.Remove(refs...)
+		if first, ok := errors.AsType[*fs.PathError](err); ok {
+			err = first // a store that refuses one removal refuses thousands
 		}
-		if err := v.Store.Remove(refs...); err != nil {
-			return fmt.Errorf("cannot remove an entry: %w", firstOf(err))
+		if err != nil {
+			return fmt.Errorf("cannot remove an entry: %w", err)
 		}
-		v.Progress.Add(len(items))
+		v.Progress.Add(len(refs))
 	}
 	return nil
-}
-
-// firstOf picks one of joined errors, since a store that refuses one removal refuses thousands.
-func firstOf(err error) error {
-	var one *fs.PathError
-	if errors.As(err, &one) {
-		return one
-	}
-	return err
 }

@@ -33,17 +33,17 @@ type Verified struct {
 // Verify reads every item in full. With fix, it removes those that are damaged or that a stranger could have changed.
 func (v *Inventory) Verify(fix bool) (Verified, error) {
 	found := Verified{Problems: []Problem{}}
-	type verdict struct {
+	type result struct {
 		key entry.Key
 		err error
 	}
-	sift(v, "verifying entries", func(item Item) (checked verdict, _ error) {
+	readAndKeep(v, "verifying entries", func(item Item) (checked result, _ error) {
 		checked.err = v.read(item, func(r io.Reader, size int64) (err error) {
 			checked.key, err = Check(r, size, item.Ref)
 			return err
 		})
 		return checked, checked.err
-	}, func(item Item, checked verdict) bool {
+	}, func(item Item, checked result) bool {
 		found.Add(item.Size)
 		removable := errors.Is(checked.err, entry.ErrDamaged) || errors.Is(checked.err, store.ErrUntrusted)
 		if errors.Is(checked.err, entry.ErrNewer) {

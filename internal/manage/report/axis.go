@@ -17,6 +17,7 @@ type axis struct {
 	scale  float64 // pixels a second
 }
 
+// A piece is a stretch of time that the axis shows without a break, starting at the pixel x.
 type piece struct{ from, to, x float64 }
 
 // newAxis starts at the earliest span; there must be one.

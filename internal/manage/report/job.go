@@ -37,7 +37,7 @@ type processName struct {
 type process struct {
 	processName
 	spans []span
-	outer []span // whole requests that no later one has been seen to enclose
+	outer []span // its requests so far that are not nested in another
 }
 
 // A Kernel is all that a job did with one key.
@@ -48,7 +48,7 @@ type Kernel struct {
 	Seconds   float64 `json:"seconds"` // of its longest compile, in this job or the one that stored it
 	journal.Counts
 
-	compiler *process
+	compiler *process // the first of this job's to compile it
 }
 
 // A Job is what the page shows.
@@ -98,7 +98,8 @@ func (j *Job) Add(event journal.Event) {
 	p.add(event, event.Time.Sub(j.origin).Seconds(), kernel)
 }
 
-// add gives a compile back the time of the kernels nested in it, which its event leaves out.
+// add turns an event into spans. A compile's event leaves out the time of the kernels nested in it, but its bar
+// must cover them. They ended first, so they are the latest requests in p.outer, and their time is added back.
 func (p *process) add(event journal.Event, asked float64, kernel *Kernel) {
 	answered := asked + max(event.Waited, 0)
 	ended := answered + max(event.Seconds, 0)

@@ -4,8 +4,8 @@ import (
 	"bufio"
 	_ "embed"
 	"fmt"
+	"html"
 	"io"
-	"strings"
 
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -24,10 +24,7 @@ func IsReport(r io.Reader) bool {
 	return string(start) == opening
 }
 
-type page struct {
-	out    *bufio.Writer
-	escape *strings.Replacer
-}
+type page struct{ out *bufio.Writer }
 
 // put is the only way that text reaches the page, and it escapes every string.
 func (w page) put(markup string, values ...any) {
@@ -35,7 +32,7 @@ func (w page) put(markup string, values ...any) {
 		switch value := value.(type) {
 		case int, float64:
 		default:
-			values[i] = w.escape.Replace(ui.Text(fmt.Sprint(value)))
+			values[i] = html.EscapeString(ui.Text(fmt.Sprint(value)))
 		}
 	}
 	fmt.Fprintf(w.out, markup, values...)
@@ -43,7 +40,7 @@ func (w page) put(markup string, values ...any) {
 
 // Write draws a job.
 func Write(out io.Writer, j *Job) error {
-	w := page{bufio.NewWriter(out), strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;")}
+	w := page{bufio.NewWriter(out)}
 	fmt.Fprintf(w.out, `%s
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">

@@ -31,13 +31,13 @@ type Dir struct {
 	readers atomic.Uint32
 
 	mutex     sync.Mutex
-	reading   map[string]*sharedFile // by name
-	appending map[string]*os.File    // by name
+	reading   map[string]keptFile // by name
+	appending map[string]*os.File // by name
 }
 
 // New touches nothing: the directory need not exist yet.
 func New(root string, access backend.Access) *Dir {
-	return &Dir{root: root, access: access, reading: map[string]*sharedFile{}, appending: map[string]*os.File{}}
+	return &Dir{root: root, access: access, reading: map[string]keptFile{}, appending: map[string]*os.File{}}
 }
 
 // Intercept stands between a Dir and each operation on its filesystem, when a test sets it.
@@ -76,7 +76,7 @@ func (d *Dir) List(_ context.Context, folder, prefix string) ([]string, error) {
 		return nil, err
 	}
 	// An open file keeps its space after another process has removed it.
-	d.stopReading(func(name string) bool { return path.Dir(name) == folder && !slices.Contains(names, path.Base(name)) })
+	d.closeKept(func(name string) bool { return path.Dir(name) == folder && !slices.Contains(names, path.Base(name)) })
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), nil
 }
 

@@ -11,19 +11,11 @@ import (
 
 // A file that is read by ranges is a pack, whose other entries are usually wanted next.
 // Each open costs a request to the metadata server, so this many such files stay open.
-const maxSharedFiles = 8
+const maxKeptFiles = 8
 
-// A sharedFile is open for the readers of its ranges.
-type sharedFile struct {
+type keptFile struct {
 	*os.File
-	size  int64
-	users int // its readers, and one more while Dir.reading holds it; guarded by the Dir's mutex
-}
-
-func (f *sharedFile) release() {
-	if f.users--; f.users == 0 {
-		f.Close()
-	}
+	size int64
 }
 
 // Open implements backend.Backend.
@@ -31,75 +23,60 @@ func (d *Dir) Open(_ context.Context, name string, offset, length int64) (io.Rea
 	if offset == 0 && length == 0 {
 		return d.openTrusted(name)
 	}
-	file, err := d.share(name)
-	if err != nil {
-		return nil, 0, err
-	}
+	file, err := d.keep(name)
 	if length == 0 {
 		length = file.size
 	}
-	return &rangeReader{io.NewSectionReader(file, offset, length), d, file}, file.size, nil
+	return io.NopCloser(io.NewSectionReader(keptReader{d, name}, offset, length)), file.size, err
 }
 
-// share returns the open file of that name, with one more user.
-func (d *Dir) share(name string) (*sharedFile, error) {
+// keep opens a file, unless it is open already.
+func (d *Dir) keep(name string) (file keptFile, err error) {
 	d.mutex.Lock()
-	shared := d.reading[name]
-	if shared != nil {
-		shared.users++
-	}
+	file, kept := d.reading[name]
 	d.mutex.Unlock()
-	if shared != nil {
-		return shared, nil
+	if kept {
+		return file, nil
 	}
-	file, size, err := d.openTrusted(name)
-	if err != nil {
-		return nil, err
+	if file.File, file.size, err = d.openTrusted(name); err == nil {
+		d.closeKept(func(other string) bool { return other == name || len(d.reading) >= maxKeptFiles })
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.reading[name] = file
 	}
-	d.stopReading(func(string) bool { return len(d.reading) >= maxSharedFiles })
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if shared = (&sharedFile{file, size, 1}); d.reading[name] == nil {
-		d.reading[name], shared.users = shared, 2
-	}
-	return shared, nil
+	return file, err
 }
 
-// stopReading closes the unwanted shared files, each once its readers have finished.
-func (d *Dir) stopReading(unwanted func(name string) bool) {
+func (d *Dir) closeKept(unwanted func(name string) bool) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for name, file := range d.reading {
 		if unwanted(name) {
 			delete(d.reading, name)
-			file.release()
+			file.Close()
 		}
 	}
 }
 
-type rangeReader struct {
-	section *io.SectionReader
-	dir     *Dir
-	file    *sharedFile
+// A keptReader opens its file again whenever that has been closed to make room for another.
+type keptReader struct {
+	dir  *Dir
+	name string
 }
 
-func (r *rangeReader) Read(data []byte) (count int, err error) {
-	err = do("read", r.file.Name(), func() error {
-		count, err = r.section.Read(data)
-		return err
-	})
+func (r keptReader) ReadAt(data []byte, offset int64) (count int, err error) {
+	file, err := r.dir.keep(r.name)
+	if err == nil {
+		err = do("read", file.Name(), func() (err error) { count, err = file.ReadAt(data, offset); return err })
+	}
+	if errors.Is(err, os.ErrClosed) {
+		return r.ReadAt(data, offset)
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		r.dir.stopReading(func(name string) bool { return r.dir.reading[name] == r.file })
+		r.dir.closeKept(func(name string) bool { return name == r.name })
 	}
 	if errors.Is(err, syscall.ESTALE) { // how NFS says that another node has removed the file
 		err = fs.ErrNotExist
 	}
 	return count, err
-}
-
-func (r *rangeReader) Close() error {
-	r.dir.mutex.Lock()
-	defer r.dir.mutex.Unlock()
-	r.file.release()
-	return nil
 }

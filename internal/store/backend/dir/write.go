@@ -101,7 +101,7 @@ func (d *Dir) Mark(_ context.Context, name, replaces string) error {
 
 // Remove implements backend.Backend.
 func (d *Dir) Remove(_ context.Context, name string) error {
-	d.stopReading(func(open string) bool { return open == name })
+	d.closeKept(func(open string) bool { return open == name })
 	return remove(d.path(name))
 }
 
