@@ -2,8 +2,8 @@ ENVS := $(or $(TEST_ENVS),build/envs)
 TOOLS := $(ENVS)/tools/bin
 # Four workers even on two cores: many tests spend their time waiting.
 PYTEST := $(TOOLS)/python -m pytest -q --numprocesses 4 --dist worksteal --durations 10
-# `make test` leaves out the suites that need root or gigabytes of packages, and conformance tests of such runtimes.
-QUICK := --ignore tests/cluster --ignore tests/ml -k "not conformance or numba or pocl"
+# `make test` leaves out the suites that need a cluster, and the tests of runtimes that take gigabytes to install.
+QUICK := --ignore tests/cluster --ignore tests/ml -k "not (jax or triton or inductor or torch)"
 
 .DEFAULT_GOAL := jitonce
 include $(wildcard mk/*.mk)
