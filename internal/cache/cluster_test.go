@@ -45,7 +45,7 @@ func onCluster(t *testing.T, test func(*cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{
 			T: t, disk: memory.NewDisk(), labels: host.Labels{Job: "1"},
-			settings: config.Settings{Store: storeLocation, Mode: config.Normal, MaxWait: 10 * time.Minute, MaxSize: 1 << 30},
+			settings: config.Settings{Store: storeLocation, Mode: config.Normal, MaxWait: 2 * time.Minute, MaxSize: 1 << 30},
 		}
 		c.disk.Before = func(ctx context.Context, operation, path string) error {
 			if !strings.HasPrefix(path, storeLocation) {
@@ -192,6 +192,8 @@ func (c *cluster) expectWarnings(count int) {
 // files lists the paths on the disk that fit a pattern, once the background work has come to rest.
 func (c *cluster) files(pattern string) (paths []string) {
 	synctest.Wait()
+	c.disk.Lock()
+	defer c.disk.Unlock()
 	for name := range c.disk.Files {
 		if fits, _ := path.Match(pattern, name); fits {
 			paths = append(paths, name)

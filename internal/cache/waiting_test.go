@@ -43,6 +43,7 @@ func TestAStormCompilesEachKernelOnce(t *testing.T) {
 
 func TestAWaitingNodeAsksTheStoreAboutOnceASecond(t *testing.T) {
 	onCluster(t, func(c *cluster) {
+		c.settings.MaxWait = time.Hour
 		leader := c.get(c.session(c.node()), "k")
 		waiters := c.getLater("k", slices.Repeat([]*Cache{c.node()}, 50)...)
 		c.after(10*time.Second, 0, waiters)
@@ -281,6 +282,7 @@ func TestTheNextKernelGoesToTheProcessThatHasCompiled(t *testing.T) {
 func TestALeaseIsJudgedByItsBeatsAndNotByClocks(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Hour, time.Hour} {
 		onCluster(t, func(c *cluster) {
+			c.settings.MaxWait = time.Hour
 			timing, probe := DefaultTiming(), c.get(c.session(c.node()), "k")
 			probe.Skip()
 			lease, _ := c.store().Claim(probe.digest, 0, "another-node")
@@ -289,9 +291,11 @@ func TestALeaseIsJudgedByItsBeatsAndNotByClocks(t *testing.T) {
 				c.after(timing.Beat, 0, waiter)
 				_ = lease.Beat(nil)
 				for _, path := range c.files("/store/v1/objects/*/*") {
+					c.disk.Lock()
 					file := c.disk.Files[path]
 					file.Modified = time.Now().Add(skew)
 					c.disk.Files[path] = file
+					c.disk.Unlock()
 				}
 			}
 			c.after(timing.Dead-time.Second, 0, waiter)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/jitonce/jitonce/internal/entry"
@@ -199,9 +200,11 @@ func fitting(members []member) (count int) {
 func (s *Store) writePack(sources []member) error {
 	fresh := newPack(entry.NewID(), slices.Clone(sources))
 	r, w := io.Pipe()
-	defer r.Close()
-	go func() {
-		buffered := bufio.NewWriterSize(w, 1<<20)
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer r.Close() // which stops the writer, if Save has failed
+	writer.Go(func() {
+		buffered := bufio.NewWriterSize(w, int(min(fresh.size(), 1<<20)))
 		_, err := buffered.Write(fresh.encodeIndex())
 		for i := 0; err == nil && i < len(sources); i++ {
 			err = s.withMember(sources[i], func(r io.Reader) error {
@@ -210,7 +213,7 @@ func (s *Store) writePack(sources []member) error {
 			})
 		}
 		w.CloseWithError(cmp.Or(err, buffered.Flush()))
-	}()
+	})
 	return s.backend.Save(background, packName(fresh.id), r, fresh.size(), true)
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -110,18 +111,18 @@ func TestAJobOpensFewFilesHoweverManyPacksThereAre(t *testing.T) {
 }
 
 func TestAPackingThatStopsAtAnyStepLosesNothing(t *testing.T) {
-	for last, finished := 0, false; !finished; last++ {
+	for last, finished := int32(0), false; !finished; last++ {
 		s := newStore(t)
 		entries := slices.Concat(fill(t, s, "a", 4, true), fill(t, s, "b", 4, true), fill(t, s, "c", 4, true), fill(t, s, "d", 2, false))
-		steps := 0
+		var steps atomic.Int32
 		intercept(t, func(_, _ string, perform func() error) error {
-			if steps++; steps > last {
+			if steps.Add(1) > last {
 				return unix.EIO
 			}
 			return perform()
 		})
 		_ = pack(otherNode(s), entries)
-		dir.Intercept, finished = nil, steps <= last
+		dir.Intercept, finished = nil, steps.Load() <= last
 		holds(t, otherNode(s), entries...)
 		if count := len(walk(t, s)); count != len(entries) || (finished && len(glob(s, "packs/*")) != 1) {
 			t.Fatalf("after %d steps: %d entries in %v", last, count, glob(s, "packs/*"))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -21,8 +20,8 @@ type Disk struct {
 	// Before, if set, runs before each call. Its error, if any, is the call's.
 	Before func(ctx context.Context, operation, path string) error
 
-	mutex sync.Mutex
-	Files map[string]File // for tests to read and damage while no call is under way
+	sync.Mutex
+	Files map[string]File // for tests to read and damage
 }
 
 // A File is a file or, if its Type says so, a folder.
@@ -46,7 +45,7 @@ func (d *Disk) put(name string, kind fs.FileMode, data []byte) {
 }
 
 func (d *Disk) children(folder, prefix string) (names []string) {
-	for name := range maps.Keys(d.Files) {
+	for name := range d.Files {
 		if rest, inside := strings.CutPrefix(name, folder+"/"); inside && strings.HasPrefix(rest, prefix) && !strings.Contains(rest, "/") {
 			names = append(names, rest)
 		}
@@ -67,8 +66,8 @@ func (m memory) do(ctx context.Context, operation, name string, perform func(pat
 			return err
 		}
 	}
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
+	m.Lock()
+	defer m.Unlock()
 	if file, found := m.Files[name]; found {
 		return perform(name, file, nil)
 	}
