@@ -16,7 +16,7 @@ import (
 // loaded. An adapter therefore names the family of a kernel that the program did not ask to have cached: all the keys
 // that differ from it only in data. Those are the family's variants. A small record in the store lists the latest.
 const (
-	trustedJobs    = 4 // after so many jobs have each added variants, a variant is kept only if two jobs ask for it
+	trustedJobs    = 4 // after so many jobs have each added variants, a variant is kept only when it is asked for again
 	variantsPerJob = 256
 	bytesPerJob    = 32 << 20
 
@@ -26,7 +26,7 @@ const (
 
 // Why a variant is not kept. These go into the journal.
 const (
-	reasonAlwaysNew = "its data has been new in every run; it will be stored when a later job asks for the same again"
+	reasonAlwaysNew = "its data has been new in every run; it will be stored when the same is asked for again"
 	reasonTooMany   = "this job has stored many variants of it that differ only in their data"
 )
 
@@ -72,7 +72,7 @@ func (list variants) admit(next variant) (notKept string, newData bool) {
 		case v.key == next.key && v.bytes > 0: // it has since been evicted or revoked
 			return "", false
 		case v.bytes == 0:
-			askedBefore = askedBefore || (v.key == next.key && v.job != next.job)
+			askedBefore = askedBefore || v.key == next.key
 		case v.job == next.job:
 			count, size = count+1, size+v.bytes
 		default:
@@ -88,7 +88,8 @@ func (list variants) admit(next variant) (notKept string, newData bool) {
 	return notKept, len(otherJobs) > 0
 }
 
-// admitVariant settles whether a compile that has a family is to be kept. If not, nobody waits for it.
+// admitVariant settles whether a compile that has a family is to be kept. If not, nobody waits for it:
+// the next process that wants the same key takes over, and finds in the record that it is the second to ask.
 func (t *Ticket) admitVariant() {
 	if t.Family == "" || t.Entry != nil || t.unstorable || t.session.Settings.Mode == config.Recache {
 		return
@@ -96,8 +97,11 @@ func (t *Ticket) admitVariant() {
 	t.notKept, t.newData = parseVariants(t.session.tiers().ReadRecord(t.familyDigest())).admit(t.variant(0))
 	if t.notKept != "" {
 		t.Keep = false
-		t.flight.End(flight.Failed)
 		t.noteVariant(0)
+		t.flight.End(flight.Orphaned)
+	}
+	if t.newData && t.Reason == reasonDied { // to another node, that handover looks like a death
+		t.Reason = ""
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/journal"
@@ -75,15 +76,25 @@ func TestOneJobKeepsOnlySoManyVariants(t *testing.T) {
 	}
 }
 
-func TestNobodyWaitsForAVariantThatIsNotKept(t *testing.T) {
+func TestRanksThatShareNewDataCompileItTwiceInAll(t *testing.T) {
 	onEachLayout(t, func(c *cluster, first, second *Cache) {
 		for job := range trustedJobs {
 			c.settle(c.getVariant(c.session(first), fmt.Sprint("fresh", job)))
 			c.nextJob(c.settings.Mode)
 		}
-		for _, node := range []*Cache{first, second} {
-			if ticket := c.getVariant(c.session(node), "new"); ticket.Keep || ticket.waited > 0 {
-				c.Fatalf("keep is %v after a wait of %v", ticket.Keep, ticket.waited)
+		const ranks = 8
+		answers := make(chan *Ticket, ranks)
+		for rank := range ranks {
+			session := c.session([]*Cache{first, second}[rank%2])
+			go func() { answers <- c.getVariant(session, "new") }()
+		}
+		c.after(5*time.Second, 2, answers)
+		if one, other := <-answers, <-answers; one.Keep == other.Keep || !c.settle(one) || !c.settle(other) {
+			c.Fatal("exactly one of the first two ranks should store its compile")
+		}
+		for range ranks - 2 {
+			if c.settle(<-answers) {
+				c.Fatal("a third rank compiled")
 			}
 		}
 	})

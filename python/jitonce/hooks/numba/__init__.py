@@ -1,8 +1,29 @@
-"""Shares Numba's compiles. docs/numba.md says what a key covers.
+"""Shares Numba's compiles, by taking the place of its cache. docs/numba.md is the user's view of this.
 
-compiles.py and loops.py take over Numba's cache, and lookup.py talks to the agent. keys.py names the inputs that
-are known beforehand, with values.py and graph.py to fingerprint them. watch.py traces the rest during a compile;
-answers.py and callees.py check those against the process that wants to load it.
+Numba asks for one signature of one function. What comes out is a CompileResult, loaded if that is certain to give the
+program what a compile would, and compiled otherwise. The four packages are used in this order:
+
+1. `patching` catches the request. `compiles.py` makes a `Request`, which puts a `Lookup` in the place of the function's
+   cache for that one call.
+2. `keys` fingerprints all that the function can reach: its code, globals, closure, callees and argument types. These
+   form a graph, whose digests are the parts of the key. A value that is not understood means that nothing is stored.
+3. `entries.lookup` asks the agent for that key.
+
+On a miss, Numba compiles, and:
+
+4. `tracing` records what no source shows: the extensions that Numba consulted, the version of each callee and helper
+   that it linked, and the warnings that it gave.
+5. `entries.entry.make` joins that trace and the machine code into an entry. Where the code needs one of the program's
+   objects, such as a class that it raises, the entry names its place in the graph, and holds no copy.
+
+On a hit:
+
+4. `entries.entry.Candidate` checks the entry's trace against this process, by asking the same extensions again.
+   If an input differs, it joins the key, and the lookup goes back to step 3.
+5. The candidate finds this process's objects at the entry's places, links the code, shows the warnings again, and gives
+   the callees the signatures that a compile would have given them.
+
+Compiles nest, since Numba compiles a callee while it types the caller. All of this runs under Numba's compiler lock.
 """
 
 from __future__ import annotations

@@ -5,7 +5,6 @@ from __future__ import annotations
 import marshal
 from typing import Any, NamedTuple
 
-from numba.core import config
 from numba.core.dispatcher import Dispatcher, ObjModeLiftedWith
 from numba.core.registry import cpu_target
 from numba.np.ufunc.dufunc import DUFunc
@@ -27,7 +26,6 @@ from .loaded import LoadedBlock, LoadedResult
 from .places import Found, Map, Places
 
 _POSITION = "position of the source that it warns about"
-_THREADS = "config NUMBA_NUM_THREADS"
 
 
 class Callee(NamedTuple):
@@ -84,8 +82,6 @@ def make(result: Any, used: trace.Trace, roots: dict[str, Edge]) -> Entry:
     inputs = dict(answered.digests)
     if any(issued):
         inputs[_POSITION] = _position(places.edges)
-    if "set_num_threads" in code.library.imported:  # Numba compiles in the greatest number that it may set
-        inputs[_THREADS] = str(config.NUMBA_NUM_THREADS)
     objects = [(name_of(value), places.of(value)) for value in references.objects]
     wanted = [place for _, found in objects for place in found]
     wanted += [place for callee in stored_callees for place in callee.places]
@@ -129,8 +125,6 @@ class Candidate:
         present = dict(answered.digests)
         if _POSITION in stored:
             present[_POSITION] = _position(session.graph.reach(self._roots.values()))
-        if _THREADS in stored:
-            present[_THREADS] = str(config.NUMBA_NUM_THREADS)
         changed = {
             name: present.get(name, "none") for name in {**stored, **present} if present.get(name) != stored.get(name)
         }
@@ -200,7 +194,7 @@ class Candidate:
                 version = callees.known(dispatcher, callee.signature)
                 if version is None:
                     types = live.loads(callee.types, objects) if callee.types else None
-                    version = callees.remember(dispatcher, callee.signature, state, callee.key, types)
+                    version = callees.remember(dispatcher, callee.signature, state, callee.key, types, is_promised=True)
                 self.contained.append((kernel, version))
                 if version.state == state:
                     loaded.callees[id(version)] = callees.Use(version, callee.natural)
@@ -228,7 +222,7 @@ def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
             places.setdefault(id(values.dispatcher_of(value)), []).append(place)
     table = []
     configuration = parts.configuration_digest()
-    for (reference, signature, state, key, types), natural in list(used.callees.values()):
+    for (reference, signature, state, key, types, _), natural in list(used.callees.values()):
         dispatcher = reference()
         if dispatcher is not None and id(dispatcher) in places:
             natural = natural and state[:2] == (session.graph.digest((values.unit, dispatcher)), configuration)

@@ -57,7 +57,7 @@ class Lookup(NullCache):
         with catching(Exception) as caught:
             self._static = self._kernel.parts(session.graph)
             self._toolchain = parts.toolchain_parts()
-            family = "" if self._kernel.is_marked else self._kernel.family()
+            family = self._kernel.family()
             answers.check_referenced()
         if caught.error is None:
             with catching(Uncachable) as caught:
@@ -104,7 +104,7 @@ class Lookup(NullCache):
     def _load_earlier(self) -> Any:
         """A compile of its caller would have frozen the values of that time. The caller's load has checked them."""
         self._parts = marshal.loads(self._kernel.earlier_key)
-        ticket = self._get(family="" if self._kernel.is_marked else self._name, hold=0)
+        ticket = self._get(family=self._kernel.family(), hold=0)
         result, _ = self._try(ticket, check=False)
         if result is None:
             self._ticket = None

@@ -6,6 +6,8 @@ signature, because loading every callee would cost more than Numba's own cache d
 
 from __future__ import annotations
 
+import sys
+from types import FrameType
 from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
@@ -13,10 +15,13 @@ from numba.core.dispatcher import Dispatcher
 from numba.np.ufunc.dufunc import DUFunc
 
 from ...barrier import Call, for_program, guard
+from ..keys.names import HOOKS
 from ..keys.values import dispatcher_of
 from ..tracing import callees, warned
 
 _ATTRIBUTE = "_jitonce_promised"
+# Methods of Dispatcher that first compile or load the signature that they want, and have no use for any other.
+_SINGLE_LOOKS = {"add_overload", "compile", "get_call_template", "get_compile_result", "get_overload"}
 
 
 class _Promised:
@@ -33,7 +38,7 @@ class _Promised:
 
 
 class Overloads:
-    """Keeps a dispatcher's promises when the program looks at its signatures. Numba's own compiles need not."""
+    """Keeps a dispatcher's promises when anything looks at its signatures, other than to find a particular one."""
 
     def __get__(self, dispatcher: Any, owner: Any = None) -> Any:
         if dispatcher is None:
@@ -41,7 +46,7 @@ class Overloads:
         promised = vars(dispatcher).get(_ATTRIBUTE)
         if promised is None:
             raise AttributeError("overloads")
-        if not global_compiler_lock.is_locked():  # by this thread
+        if not _wants_one_signature(sys._getframe(1)):
             keep_promises(dispatcher)
         return promised.overloads
 
@@ -60,10 +65,17 @@ def give(kernel: Any, version: callees.Version) -> None:
         _add_loop(kernel, args, version.state.inherited)
 
 
+def _wants_one_signature(frame: FrameType) -> bool:
+    if frame.f_code.co_name == "nopython_signatures" and frame.f_back is not None:
+        frame = frame.f_back
+    module = str(frame.f_globals.get("__name__"))
+    return module.startswith(HOOKS) or (module == Dispatcher.__module__ and frame.f_code.co_name in _SINGLE_LOOKS)
+
+
 def _keep_promises(call: Call, dispatcher: Any) -> None:
     call.enter(global_compiler_lock)
     attributes = vars(dispatcher)
-    if (promised := attributes.get(_ATTRIBUTE)) is not None:
+    if (promised := attributes.get(_ATTRIBUTE)) is not None and not dispatcher.is_compiling:
         order = {**promised.order, **{args: None for args in promised.overloads if args not in promised.order}}
         for args, return_type in order.items():
             if args not in promised.overloads and dispatcher._can_compile:
@@ -72,7 +84,7 @@ def _keep_promises(call: Call, dispatcher: Any) -> None:
             if args in promised.overloads:
                 promised.overloads.move_to_end(args)
         attributes["overloads"] = promised.overloads
-        del attributes[_ATTRIBUTE]
+        attributes.pop(_ATTRIBUTE, None)
 
 
 def _add_loop_as_caller(call: Call, ufunc: Any, args: tuple[Any, ...], inherited: callees.Inherited) -> None:

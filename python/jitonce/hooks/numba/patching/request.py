@@ -57,7 +57,7 @@ class Request:
     def follow_loaded_caller(self) -> None:
         """If a loaded kernel contains this one, get the version that a compile of that kernel would have left."""
         self._earlier = earlier = callees.known(self._compiler, self._signature)
-        if earlier is None or self._state is None:
+        if earlier is None or not earlier.is_promised or self._state is None:
             return
         self.is_in_loaded_caller = True
         if earlier.state.inherited != self._inherited:
@@ -91,7 +91,7 @@ class Request:
             if self._earlier is not None and self.earlier_key and isinstance(result, LoadedResult):
                 state = self._earlier.state
             types = (self.args, self._return_type)
-            used.version = callees.remember(self._compiler, self._signature, state, used.key, types)
+            used.version = callees.remember(self._compiler, self._signature, state, used.key, types, is_promised=False)
             used.callees[id(used.version)] = callees.Use(used.version, self._inherited == self._natural)
         if trace.stack:
             trace.stack[-1].absorb_again(used)
@@ -107,7 +107,8 @@ class Request:
         return parts.function_parts(graph, self._compiler, options, signature)
 
     def family(self) -> str:
-        return parts.family(session.graph, self._compiler, self.args)
+        """Empty for a function with cache=True, of which the program wants every variant kept."""
+        return "" if self.is_marked else parts.family(session.graph, self._compiler, self.args)
 
     def roots(self) -> dict[str, Edge]:
         """Where the part of the graph begins that the key covers."""

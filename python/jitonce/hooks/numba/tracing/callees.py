@@ -42,6 +42,7 @@ class Version(NamedTuple):
     state: State
     key: bytes  # Trace.key
     types: tuple[tuple[Any, ...], Any] | None  # of the arguments and the declared result, if they are known here
+    is_promised: bool  # a loaded caller contains it, but the function itself has yet to be loaded or compiled
 
 
 class Use(NamedTuple):
@@ -57,8 +58,8 @@ def known(dispatcher: Any, signature: str) -> Version | None:
     return _versions.get(dispatcher, {}).get(signature)
 
 
-def remember(dispatcher: Any, signature: str, state: State, key: bytes, types: Any) -> Version:
-    version = Version(weakref.ref(dispatcher), signature, state, key, types)
+def remember(dispatcher: Any, signature: str, state: State, key: bytes, types: Any, *, is_promised: bool) -> Version:
+    version = Version(weakref.ref(dispatcher), signature, state, key, types, is_promised)
     _versions.setdefault(dispatcher, {})[signature] = version
     return version
 

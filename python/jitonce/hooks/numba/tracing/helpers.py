@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from numba.core import types
 from numba.core.cpu_options import FastMathOptions
 
+from ..keys.contents import is_plain
 from ..keys.graph import digest_of
 from ..keys.names import ADDRESS, name_of
-from ..keys.values import plain_text
 from . import trace
 
 Options = tuple[tuple[str, ...], bool]  # fastmath flags, and boundscheck
@@ -28,19 +28,20 @@ class Use(NamedTuple):
 
 
 _first: dict[str, Options] = {}  # by name, for those that were compiled or that a loaded kernel contains
+_only_loaded: set[str] = set()
 
 
 def name(context: Any, function: Any, signature: Any) -> str:
     """The key of Numba's own table of helpers, in a form that all processes agree on."""
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    closure = [str(value) if isinstance(value, types.Type) else plain_text(value) or "" for value in cells]
+    closure = [_text_of(value) for value in cells]
     details = (str(function.__code__.co_firstlineno), str(signature), type(context.error_model).__name__, *closure)
     return f"{name_of(function)} {digest_of(ADDRESS.sub('', ' '.join(details)))[:12]}"
 
 
 def context_for(helper: str, context: Any) -> Any:
     """Had an earlier kernel been compiled and not loaded, the helper would have taken that kernel's options."""
-    fastmath, boundscheck = options = _first.get(helper) or _options_of(context)
+    fastmath, boundscheck = options = _first[helper] if helper in _only_loaded else _options_of(context)
     if options == _options_of(context):
         return context
     return context.subtarget(fastmath=bool(fastmath) and FastMathOptions(set(fastmath)), enable_boundscheck=boundscheck)
@@ -51,13 +52,14 @@ def note(helper: str, library: Any, *, compiled_in: Any, asked_in: Any) -> None:
     if used is not None and trace.stack:
         options = used.helper_options = used.helper_options or _options_of(compiled_in)
         _first.setdefault(helper, options)
+        _only_loaded.discard(helper)
         trace.stack[-1].helpers.setdefault(helper, Use(options, options == _options_of(asked_in)))
 
 
 def differences(table: dict[str, Use]) -> dict[str, str]:
     """Describe the helpers that this process would link with other options than an entry has."""
     return {
-        f"first compile of {helper}": _text(_first[helper]) if helper in _first else "none yet"
+        f"first compile of {helper}": _describe(_first[helper]) if helper in _first else "none yet"
         for helper, (options, natural) in table.items()
         if (_first[helper] != options if helper in _first else not natural)
     }
@@ -66,12 +68,18 @@ def differences(table: dict[str, Use]) -> dict[str, str]:
 def adopt(table: dict[str, Use]) -> None:
     """Carry on as if the helpers inside a loaded kernel had been compiled here."""
     for helper, use in table.items():
-        _first.setdefault(helper, use.options)
+        if helper not in _first:
+            _first[helper] = use.options
+            _only_loaded.add(helper)
+
+
+def _text_of(value: Any) -> str:
+    return repr(value) if isinstance(value, (types.Type, tuple)) or is_plain(value) else name_of(value)
 
 
 def _options_of(context: Any) -> Options:
     return tuple(sorted(getattr(context.fastmath, "flags", ()))), bool(context.enable_boundscheck)
 
 
-def _text(options: Options) -> str:
+def _describe(options: Options) -> str:
     return "usual options" if options == _USUAL else f"fastmath={','.join(options[0])} boundscheck={options[1]}"

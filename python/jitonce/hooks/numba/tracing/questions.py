@@ -11,6 +11,7 @@ from collections.abc import Container
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numba.core import types
 from numba.core.base import OverloadSelector
 from numba.core.extending import _Intrinsic
@@ -111,7 +112,7 @@ class _Pickler(pickle.Pickler):
     """Numba interns each type that is unpickled, and later compiles get it, so it must never be an outdated copy."""
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, _LOCAL):
+        if isinstance(value, (*_LOCAL, np.ndarray)):  # an array is the program's data, as in a default argument
             raise Unknown
         if isinstance(value, type) and not is_toolchain(value.__module__):
             if not is_importable(value):
