@@ -7,6 +7,7 @@ import copy
 import pickle
 import re
 import sys
+from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ _THREAD_SYMBOLS = {
     *("numba_parallel_for", "get_num_threads", "set_num_threads", "get_thread_id"),
     *("get_parallel_chunksize", "set_parallel_chunksize"),
 }
+# An ordinary constant may well equal a low address, but hardly one of these that is in use.
+_HIGH_ADDRESSES = range(2**40, 2**56)
 _UNSTORED_FIELDS = ("typemap", "calltypes", "global_dict")
 
 _resolved: set[str] = set()
@@ -55,6 +58,8 @@ class Library(NamedTuple):
         if any(variable.name.startswith(".numba.unresolved$") for variable in variables):
             raise Unportable("it or a callee recurses through another function or signature")
         declared = [symbol.name for symbol in (*module.functions, *variables) if symbol.is_declaration]
+        if any(name.startswith(("_ZN", "cfunc.")) and not _is_resolved(name) for name in declared):
+            raise Unportable("an extension calls other compiled code by a symbol that each process names anew")
         exported = [each.name for each in library.get_defined_functions() if each.linkage == binding.Linkage.external]
         return cls(library.serialize_using_object_code(), list(filter(_is_resolved, declared)), exported)
 
@@ -194,8 +199,12 @@ def _function_with(namespace: dict[str, Any] | None, references: References) -> 
 
 def _holds_address(code: str) -> bool:
     """Numba marks the addresses that it compiles in. An extension may not."""
-    numbers = map(int, re.findall(r"i64 (\d{6,})", code))
-    return bool(re.search(r"inttoptr \(i64 \d{8,} to", code)) or not addresses.isdisjoint(numbers)
+    numbers = set(map(int, re.findall(r"i64 (\d{6,})", code)))
+    if re.search(r"inttoptr \(i64 \d{8,} to", code) or not addresses.isdisjoint(numbers):
+        return True
+    large = [number for number in numbers if number in _HIGH_ADDRESSES]
+    maps = re.findall(rb"^(\w+)-(\w+)", Path("/proc/self/maps").read_bytes(), re.MULTILINE) if large else []
+    return any(int(start, 16) <= number < int(end, 16) for start, end in maps for number in large)
 
 
 def _is_resolved(name: str) -> bool:

@@ -174,6 +174,8 @@ class Candidate:
             objects += found
         if not len(self._entry.objects) == len(objects) == len(set(map(id, objects))):
             raise Taken
+        if any(len(self._at(callee.places)) > 1 for callee in self._callees):
+            raise Taken
         return objects
 
     def _other_callees(self) -> dict[str, str]:

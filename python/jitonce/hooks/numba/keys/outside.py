@@ -49,9 +49,12 @@ def settle(function: FunctionType, references: dict[str, Any]) -> dict[str, Any]
 
 
 def _variables(words: set[str]) -> list[tuple[str, str]]:
-    """The whole environment differs from rank to rank, so take the variables that the code names, or begins to."""
-    prefixes = tuple(word for word in words if word.isupper() and len(word) > 2)
-    return sorted(item for item in os.environ.items() if item[0] in words or item[0].startswith(prefixes))
+    """The whole environment differs from rank to rank, so take the variables whose names the code spells, or begins."""
+    starts = tuple(word for word in words if word.isupper() and (len(word) > 2 or word.endswith("_")))
+    ends = tuple(word for word in words if word.isupper() and word.startswith("_"))
+    return sorted(
+        item for item in os.environ.items() if item[0] in words or item[0].startswith(starts) or item[0].endswith(ends)
+    )
 
 
 def _any_of(values: list[Any], candidates: tuple[Any, ...]) -> bool:

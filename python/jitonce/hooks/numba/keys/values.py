@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import inspect
 import struct
 import sys
 import zlib
@@ -82,8 +83,8 @@ def live(_: Any) -> Node:
 
 def body(function: FunctionType) -> Node:
     """A function that Numba compiles."""
-    node = _named(summarise(function.__code__).digest, frozen_references(function).items(), constant)
-    return node._replace(code=_code_hash(function))
+    items = [*frozen_references(function).items(), *_parameters(function, None)]
+    return _named(summarise(function.__code__).digest, items, constant)._replace(code=_code_hash(function))
 
 
 def unit(compiler: Any) -> Node:
@@ -93,6 +94,7 @@ def unit(compiler: Any) -> Node:
     if options.get("debug"):
         label += f" {function.__code__.co_filename} {lines(function.__code__)}"
     items = [*frozen_references(function, object_mode=is_object_mode(options)).items()]
+    items += _parameters(function, getattr(getattr(compiler, "_compiler", compiler), "pysig", None))
     items += [(f"option {name}", options[name]) for name in sorted(options)]
     items += [(f"local {name}", numba_type) for name, numba_type in declared_locals(compiler.locals).items()]
     return _named(label, items, constant, [(python, pipeline_of(compiler))])._replace(code=_code_hash(function))
@@ -138,6 +140,19 @@ def is_generated(function: FunctionType) -> bool:
     """Whether a program made its source with `exec` or `eval`. A notebook's cell or `python -c` is written by hand."""
     is_interactive = function.__globals__ is vars(sys.modules["__main__"]) and "__file__" not in function.__globals__
     return function.__code__.co_filename.startswith("<") and not is_interactive
+
+
+def _parameters(function: FunctionType, signature: inspect.Signature | None) -> list[tuple[str, Any]]:
+    """Numba binds a call's arguments by a signature that may be older than __defaults__, or a wrapped function's."""
+    if signature is None and vars(function).keys() & {"__wrapped__", "__signature__"}:
+        signature = inspect.signature(function)
+    parameters = signature.parameters.values() if signature else ()
+    return [
+        (f"required {each.name} {each.kind}", None)
+        if each.default is each.empty
+        else (f"optional {each.name}", each.default)
+        for each in parameters
+    ]
 
 
 def _code_hash(function: FunctionType) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from typing import Any
 
@@ -36,7 +37,7 @@ def install() -> None:
             callees.reuse(self, present)
             return call(self, sig)
         enter(call)
-        request = Request(call, self, sig, self.targetoptions, self._compiler.compile)
+        request = Request(call, self, sig, self.targetoptions, functools.partial(_compile_with, self._compiler))
         request.follow_loaded_caller()
         request.replace_cache(self, "_cache")
         # The load of a caller has already shown the warnings of the callees in it.
@@ -65,7 +66,7 @@ def install() -> None:
         # A gufunc's kernel must return nothing. Its source may leave that unsaid, but its pickle does not.
         args, returns = for_program(sigutils.normalize_signature, sig)
         contexts = (cpu_target.typing_context, cpu_target.target_context)
-        uncached = functools.partial(compiler.compile_extra, *contexts, self.py_func, flags=flags, locals=locals)
+        uncached = functools.partial(compiler.compile_extra, *contexts, flags=flags, locals=locals)
         request = Request(call, self, tuple(args) if returns == types.void else sig, options, uncached)
         request.replace_cache(self, "cache")
         result = call(self, sig, flags, locals)
@@ -86,5 +87,14 @@ def install() -> None:
     def compile_cfunc(call: Call, self: Any) -> None:
         enter(call)
         options = {**self._compiler.targetoptions, "cfunc": True}
-        Request(call, self._compiler, self._sig, options, self._compiler.compile).replace_cache(self, "_cache")
+        Request(
+            call, self._compiler, self._sig, options, functools.partial(_compile_with, self._compiler)
+        ).replace_cache(self, "_cache")
         call(self)
+
+
+def _compile_with(function_compiler: Any, function: Any, args: Any, return_type: Any) -> Any:
+    """Compile a function with the options of another, past every cache."""
+    other = copy.copy(function_compiler)
+    other.py_func = function
+    return other.compile(args, return_type)

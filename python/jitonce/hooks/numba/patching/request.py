@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from numba.core import config, event, sigutils
@@ -18,6 +19,7 @@ from ..entries import live
 from ..entries.loaded import LoadedResult
 from ..entries.lookup import Lookup, reason
 from ..keys import memos, parts, values
+from ..keys.bytecode import summarise
 from ..keys.extensions import index
 from ..keys.graph import Edge, Graph
 from ..keys.names import is_toolchain, is_toolchain_function, name_of
@@ -35,8 +37,8 @@ def enter(call: Call) -> None:
 class Request:
     """`compiler` is a Dispatcher, a UFuncDispatcher, or the compiler of a cfunc.
 
-    `compile_uncached` takes the argument types and the return type. It must not hold a Dispatcher, or its results would
-    keep that alive.
+    `compile_uncached` takes a function, its argument types and its return type. It must not hold a Dispatcher, or the
+    dispatcher's own results would keep it alive.
     """
 
     def __init__(
@@ -119,7 +121,9 @@ class Request:
         }
 
     def way_to_compile_again(self) -> Callable[[], Any]:
-        compile_it = functools.partial(self._compile_uncached, self.args, self._return_type)
+        """For inspection, by which time the program may have changed its globals or numba.config."""
+        function = _with_present_globals(self.function)
+        compile_it = functools.partial(self._compile_uncached, function, self.args, self._return_type)
         return functools.partial(_compile_again, compile_it, self._inherited, parts.settings())
 
     def _is_overload(self) -> bool:
@@ -158,10 +162,21 @@ class Request:
         return f" -> {parts.signature_text(graph, self._declared)}" if self._declared else ""
 
 
+def _with_present_globals(function: Any) -> Any:
+    names = ("__name__", "__builtins__", *(chain[0] for chain in summarise(function.__code__).globals))
+    present = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    copy = FunctionType(function.__code__, present, function.__name__, function.__defaults__, function.__closure__)
+    copy.__qualname__, copy.__module__, copy.__kwdefaults__ = (
+        function.__qualname__,
+        function.__module__,
+        function.__kwdefaults__,
+    )
+    return copy
+
+
 def _compile_for_inspection(
     call: Call, compile_it: Callable[[], Any], inherited: callees.Inherited, settings: dict[str, Any]
 ) -> Any:
-    """Compile as at the time of the load. The program may have overridden numba.config for that time alone."""
     timers: dict[str, float] = {}  # Dispatcher.compile would put these in the metadata
     for lock in ("compiler_lock", "llvm_lock"):
         call.enter(event.install_timer(f"numba:{lock}", functools.partial(timers.__setitem__, lock)))
