@@ -26,11 +26,7 @@ func (a *agent) admit(connection *net.UnixConn) {
 		defer sent.Close()
 	}
 	frames := protocol.NewReader(io.MultiReader(bytes.NewReader(start), connection))
-	frame, err := frames.Next()
-	if err != nil {
-		return
-	}
-	hello, err := client.ParseHello(frame)
+	hello, err := client.ReadHello(frames)
 	if err != nil {
 		return
 	}

@@ -37,7 +37,8 @@ func Attach(socket *os.File, version string) {
 		}
 	}
 	if err != nil {
-		_ = protocol.Write(socket, protocol.Frame{Verb: "warn", Fields: protocol.Fields{"cause": "agent", "text": noAgent(err)}})
+		fields := protocol.Fields{"cause": "agent", "text": noAgent(err)}
+		_ = protocol.Write(socket, protocol.Frame{Verb: "warn", Fields: fields})
 	}
 	_ = protocol.Write(socket, protocol.Frame{Verb: "alone", Fields: values.Texts()})
 }
@@ -46,7 +47,7 @@ func noAgent(err error) string {
 	return fmt.Sprintf("compiling without the cache: %v. Try `jitonce doctor`", err)
 }
 
-// greet dials until an agent has taken the hello. One that was just leaving does not.
+// greet dials until an agent has answered the hello. It tries again because an agent that is just exiting hangs up.
 func greet(hello Hello, descriptors ...int) (connection *os.File, frames *protocol.Reader, err error) {
 	for range 3 {
 		if connection, err = dial(hello, descriptors...); err == nil {

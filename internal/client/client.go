@@ -12,7 +12,8 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-// A Client is an adapter written in Go. Without an agent it warns once, and every answer is "compile it yourself".
+// A Client is the connection of an adapter that is written in Go. It serves one goroutine at a time.
+// Without an agent it warns once, and every answer is "compile it yourself".
 type Client struct {
 	connection *os.File // nil once lost
 	frames     *protocol.Reader
@@ -115,7 +116,8 @@ func (c *Client) Call(verb string, fields protocol.Fields, body []byte) (protoco
 	if c.connection == nil {
 		return protocol.Frame{}, nil
 	}
-	err := protocol.Write(c.connection, protocol.Frame{Verb: verb, Fields: fields, Size: int64(len(body)), Body: bytes.NewReader(body)})
+	request := protocol.Frame{Verb: verb, Fields: fields, Size: int64(len(body)), Body: bytes.NewReader(body)}
+	err := protocol.Write(c.connection, request)
 	for err == nil {
 		var reply protocol.Frame
 		if reply, err = c.frames.Next(); err != nil {

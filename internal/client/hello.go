@@ -1,11 +1,15 @@
 // Package client reaches this node's agent, starting one if none answers.
+//
+// It has three users: `jitonce run` announces a program (AnnounceRun), `jitonce attach` connects an adapter that is
+// written in Python or C (Attach), and an adapter in Go is a Client. Each opens its connection with a Hello.
 package client
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/gob"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
@@ -13,10 +17,11 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-// OnlyVariable names a file of key digests, one a line. Only those are loaded, and nothing is stored.
+// OnlyVariable is set by `jitonce bisect`. It names a file of key digests, one a line.
+// Only those keys are loaded, and nothing is stored.
 const OnlyVariable = config.InternalPrefix + "ONLY"
 
-// sessionVariable keeps the id of the first run over the later ones that jitonce.enable() starts.
+// Each call of jitonce.enable() starts a new run. sessionVariable holds the id of the first, which labels them all.
 const sessionVariable = config.InternalPrefix + "SESSION"
 
 // A Role says what a connection is for.
@@ -29,13 +34,13 @@ const (
 	Direct   Role = "direct"   // the requests follow on this connection
 )
 
-// A Hello opens every connection. Only an agent of the same build reads it.
+// A Hello opens every connection. Only an agent of the same build reads it, so its form may change freely.
 type Hello struct {
 	Role     Role
 	PID      int
 	Labels   host.Labels
 	RunDir   string
-	Only     string
+	Only     string // the value of OnlyVariable
 	Warning  string // about the scratch directory
 	Settings map[string]string
 
@@ -61,36 +66,18 @@ func currentLabels(runDir string) host.Labels {
 	return labels
 }
 
-const settingPrefix = "setting:"
-
-// texts names the fields that travel as they are. JSON would mangle a path that is not UTF-8, and is slow to start.
-func (h *Hello) texts() map[string]*string {
-	labels := &h.Labels
-	return map[string]*string{
-		"role": (*string)(&h.Role), "run": &h.RunDir, "only": &h.Only, "warning": &h.Warning,
-		"launcher": &labels.Launcher, "job": &labels.Job, "step": &labels.Step, "task": &labels.Task,
-		"rank": &labels.Rank, "node": &labels.Node, "session": &labels.Session,
-	}
+// encode returns the hello as a frame. Its body is a gob, since JSON would mangle a path that is not UTF-8.
+func (h Hello) encode() []byte {
+	var body bytes.Buffer
+	_ = gob.NewEncoder(&body).Encode(h)
+	return append(protocol.Frame{Verb: "hello", Size: int64(body.Len())}.Head(), body.Bytes()...)
 }
 
-func (h *Hello) frame() protocol.Frame {
-	fields := protocol.Fields{"pid": strconv.Itoa(h.PID)}
-	for name, text := range h.texts() {
-		fields[name] = *text
+// ReadHello reads a connection's first frame.
+func ReadHello(frames *protocol.Reader) (hello Hello, err error) {
+	frame, err := frames.Next()
+	if err == nil {
+		err = gob.NewDecoder(frame.Body).Decode(&hello)
 	}
-	fields.AddPrefixed(settingPrefix, h.Settings)
-	return protocol.Frame{Verb: "hello", Fields: fields}
-}
-
-// ParseHello reads a connection's first frame.
-func ParseHello(frame protocol.Frame) (hello Hello, err error) {
-	if frame.Verb != "hello" {
-		return hello, protocol.ErrMalformed
-	}
-	for name, text := range hello.texts() {
-		*text = frame.Fields[name]
-	}
-	hello.Settings = frame.Fields.Prefixed(settingPrefix)
-	hello.PID, err = strconv.Atoi(frame.Fields["pid"])
 	return hello, err
 }

@@ -1,8 +1,11 @@
 package client
 
 import (
+	"bytes"
 	"reflect"
 	"testing"
+
+	"github.com/jitonce/jitonce/internal/protocol"
 )
 
 // fill gives every exported text its own value, so that a field which is added but not sent fails the test.
@@ -19,7 +22,7 @@ func fill(value reflect.Value) {
 func TestAHelloArrivesWhole(t *testing.T) {
 	sent := Hello{PID: 7, Settings: map[string]string{"store": "/caf\xe9"}}
 	fill(reflect.ValueOf(&sent).Elem())
-	if received, err := ParseHello(sent.frame()); err != nil || !reflect.DeepEqual(received, sent) {
+	if received, err := ReadHello(protocol.NewReader(bytes.NewReader(sent.encode()))); err != nil || !reflect.DeepEqual(received, sent) {
 		t.Errorf("%+v became %+v, %v", sent, received, err)
 	}
 }

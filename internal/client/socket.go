@@ -57,7 +57,7 @@ func RemoveSocket(socket string, own os.FileInfo) {
 	}
 }
 
-// address goes through the open directory when the path is too long for a socket.
+// address returns the socket's address. One holds only 107 bytes, so a longer path goes through the open directory.
 func (d socketDir) address() *unix.SockaddrUnix {
 	if len(d.socket) < len(unix.RawSockaddrUnix{}.Path) {
 		return &unix.SockaddrUnix{Name: d.socket}
@@ -101,7 +101,7 @@ func newSocket(prepare func(socket int) error) (*os.File, error) {
 }
 
 // dial connects to the agent and says hello, sending along any descriptors.
-// The socket listens before the agent has started, so nobody waits for that.
+// If it has to start the agent, it makes the listening socket itself, so it need not wait for the agent to be ready.
 func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	if hello.scratch == "" {
 		return nil, errors.New(hello.Warning)
@@ -112,7 +112,7 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	}
 	defer dir.Close()
 	connection, err := dir.connect()
-	if err != nil && !errors.Is(err, unix.EAGAIN) {
+	if err != nil && !errors.Is(err, unix.EAGAIN) { // EAGAIN is the time-out of an agent that is there, but stuck.
 		connection, err = dir.connectOrStart()
 	}
 	if err != nil {
@@ -122,10 +122,10 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	if len(descriptors) > 0 {
 		rights = unix.UnixRights(descriptors...)
 	}
-	head := hello.frame().Head()
-	sent, err := unix.SendmsgN(int(connection.Fd()), head, rights, nil, unix.MSG_NOSIGNAL)
-	if err == nil && sent < len(head) {
-		_, err = connection.Write(head[sent:])
+	message := hello.encode()
+	sent, err := unix.SendmsgN(int(connection.Fd()), message, rights, nil, unix.MSG_NOSIGNAL)
+	if err == nil && sent < len(message) {
+		_, err = connection.Write(message[sent:])
 	}
 	if err != nil {
 		connection.Close()

@@ -22,7 +22,7 @@ type Environment struct {
 	undo      url.Values
 }
 
-// NewEnvironment starts from pairs such as os.Environ's, less the edits of any run that they come from.
+// NewEnvironment starts from pairs such as os.Environ's, and undoes the edits of any run that they come from.
 func NewEnvironment(pairs []string) *Environment {
 	e := &Environment{inherited: pairs, values: split(pairs), undo: url.Values{}}
 	edits, _ := url.ParseQuery(e.values[undoVariable])
@@ -37,15 +37,19 @@ func NewEnvironment(pairs []string) *Environment {
 
 func split(pairs []string) map[string]string {
 	values := make(map[string]string, len(pairs)+16)
-	for _, pair := range slices.Backward(pairs) { // getenv takes the first of two
+	for _, pair := range slices.Backward(pairs) { // Where a name comes twice, getenv takes the first.
 		name, value, _ := strings.Cut(pair, "=")
 		values[name] = value
 	}
 	return values
 }
 
-// A step of undo is "list " with a separator and an item, or "set DIGEST" with the old value, if any, after a space.
-// The digest is of what we set: a value that the user has set since is left as it is.
+// revert undoes one edit, which has one of two forms:
+//
+//	list :ITEM        ITEM was added to a list whose separator is the colon
+//	set DIGEST OLD    the value OLD, or none, was replaced by one with this digest
+//
+// If the digest no longer matches, the user has set the variable since, and it is left as it is.
 func (e *Environment) revert(name, step string) {
 	kind, rest, _ := strings.Cut(step, " ")
 	if kind == "list" && len(rest) > 1 {
@@ -63,7 +67,7 @@ func (e *Environment) revert(name, step string) {
 
 func digest(value string) string { return strconv.FormatUint(xxhash.Sum64String(value)>>32, 36) }
 
-// Get returns a variable, or nothing.
+// Get returns a variable's value, which is empty if it is unset.
 func (e *Environment) Get(name string) string { return e.values[name] }
 
 // Set gives a variable a value.
@@ -80,14 +84,6 @@ func (e *Environment) Set(name, value string) {
 func (e *Environment) SetPath(name, directory string) {
 	if directory != "" {
 		e.Set(name, directory)
-	}
-}
-
-// Unset removes a variable.
-func (e *Environment) Unset(name string) {
-	if _, had := e.values[name]; had {
-		e.Set(name, "")
-		delete(e.values, name)
 	}
 }
 

@@ -11,7 +11,6 @@ func edited(pairs []string, value string) []string {
 	e := NewEnvironment(pairs)
 	e.Set("CACHE", value)
 	e.Set("FRESH", value)
-	e.Unset("UNWANTED")
 	e.Prepend("LIST", "/ours", ":")
 	e.Append("NEW_LIST", "/ours", " ")
 	return e.Pairs()
@@ -25,7 +24,7 @@ func FuzzARunInsideARunStartsFromTheUsersEnvironment(f *testing.F) {
 		if theirs == "" || strings.Contains(theirs, "/ours") {
 			return
 		}
-		user := []string{"CACHE=" + theirs, "LIST=" + theirs, "UNWANTED=" + theirs}
+		user := []string{"CACHE=" + theirs, "LIST=" + theirs}
 		undone := NewEnvironment(edited(edited(user, "outer"), ours)).Pairs()
 		if !maps.Equal(split(undone), split(user)) {
 			t.Fatalf("%q became %q", user, undone)

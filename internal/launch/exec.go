@@ -10,7 +10,7 @@ import (
 
 // Exec becomes the command, finding it as execvp does. It returns only if it cannot.
 func Exec(command, environment []string) error {
-	runtime.LockOSThread()
+	runtime.LockOSThread() // The signal mask belongs to a thread.
 	restoreSignals()
 	name := command[0]
 	if name == "" {

@@ -1,4 +1,7 @@
 // Package launch builds a program's environment, and becomes the program.
+//
+// Prepare chooses the run's directory, lets each Runtime edit the Environment, and installs the Python hooks.
+// Exec then replaces this process with the program, so that nothing stands between the program and its launcher.
 package launch
 
 import (
@@ -71,7 +74,7 @@ func Prepare(values config.Values, command []string, all []Runtime) (*Plan, erro
 	return plan, nil
 }
 
-// exportSettings passes on what flags and files said, so that no other process of the job reads a file.
+// exportSettings puts in variables what flags and files said, so that no other process of the job needs to read a file.
 func (p *Plan) exportSettings(values config.Values) {
 	for _, option := range config.Options() {
 		if value := values[option.Name]; value.Source == config.SourceDefault {
@@ -85,7 +88,8 @@ func (p *Plan) exportSettings(values config.Values) {
 func (p *Plan) installHooks(scratch string, imports []string) {
 	hooks, err := hooksAsset().ensure(scratch)
 	if err != nil {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot install the Python hooks (%v), so compiles are not shared; set XDG_CACHE_HOME to a writable directory", err))
+		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot install the Python hooks (%v), so compiles are not shared; "+
+			"set XDG_CACHE_HOME to a writable directory", err))
 		return
 	}
 	p.Env.Set(HooksVariable, hooks)
@@ -93,6 +97,7 @@ func (p *Plan) installHooks(scratch string, imports []string) {
 	p.Env.Prepend("PYTHONPATH", hooks, ":")
 }
 
+// checkRuntimes refuses a name in the `runtimes` setting, such as -nmuba, that is no runtime's.
 func checkRuntimes(settings config.Settings, all []Runtime, source string) error {
 	var names []string
 	for _, runtime := range all {

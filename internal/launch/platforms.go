@@ -56,7 +56,7 @@ func emptyLibrary32() []byte {
 	}
 	const readWrite = uint32(elf.PF_R | elf.PF_W)
 	size, nothing := uint32(unsafe.Sizeof(file)), uint32(unsafe.Offsetof(file.nothing))
-	dynamic, dynamicSize := uint32(unsafe.Offsetof(file.dynamic)), uint32(unsafe.Sizeof(file.dynamic))
+	dynamic, length := uint32(unsafe.Offsetof(file.dynamic)), uint32(unsafe.Sizeof(file.dynamic))
 	file.header = elf.Header32{
 		Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS32), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
 		Type:  uint16(elf.ET_DYN), Machine: uint16(elf.EM_386), Version: uint32(elf.EV_CURRENT),
@@ -65,7 +65,7 @@ func emptyLibrary32() []byte {
 	}
 	file.segments = [3]elf.Prog32{
 		{Type: uint32(elf.PT_LOAD), Flags: readWrite, Filesz: size, Memsz: size, Align: 4096},
-		{Type: uint32(elf.PT_DYNAMIC), Flags: readWrite, Off: dynamic, Vaddr: dynamic, Filesz: dynamicSize, Memsz: dynamicSize},
+		{Type: uint32(elf.PT_DYNAMIC), Flags: readWrite, Off: dynamic, Vaddr: dynamic, Filesz: length, Memsz: length},
 		{Type: uint32(elf.PT_GNU_STACK), Flags: readWrite}, // Without it the loader makes the stack executable.
 	}
 	file.dynamic = [3]elf.Dyn32{{Tag: int32(elf.DT_STRTAB), Val: nothing}, {Tag: int32(elf.DT_SYMTAB), Val: nothing}}

@@ -12,17 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const signals, ignore, word = 65, 1, 8
+const (
+	signalCount = 65 // as the Go runtime counts them, from 0
+	sigIgn      = 1  // SIG_IGN
+	word        = 8  // the size of a handler, and of a mask
+)
 
 // restoreSignals lets the program inherit what its parent ignored and blocked. It must run on the thread that execs.
 //
 // The Go runtime replaces the actions and mask that it inherits, and has no API for what they were, so this reads
 // the runtime's own record. In a stripped binary it cannot, and only SIGHUP and SIGINT stay ignored.
 func restoreSignals() {
-	record := readOwnVariables(map[string]uint64{"runtime.fwdSig": signals * word, "runtime.initSigmask": word})
-	action := struct{ handler, flags, restorer, mask uintptr }{handler: ignore}
+	record := readOwnVariables(map[string]uint64{"runtime.fwdSig": signalCount * word, "runtime.initSigmask": word})
+	action := struct{ handler, flags, restorer, mask uintptr }{handler: sigIgn}
 	for handlers, number := record["runtime.fwdSig"], 1; number*word < len(handlers); number++ {
-		if binary.NativeEndian.Uint64(handlers[number*word:]) == ignore {
+		if binary.NativeEndian.Uint64(handlers[number*word:]) == sigIgn {
 			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, word, 0, 0)
 		}
 	}
@@ -50,7 +54,7 @@ func readOwnVariables(sizes map[string]uint64) map[string][]byte {
 	defer memory.Close()
 
 	found, order, wanted := map[string][]byte{}, program.ByteOrder, slices.Collect(maps.Values(sizes))
-	// Variables come after functions, so this seldom reads far.
+	// The table lists variables after functions, so a search from its end is short.
 	for end := len(symbols); end >= elf.Sym64Size && len(found) < len(sizes); end -= elf.Sym64Size {
 		symbol := symbols[end-elf.Sym64Size : end]
 		size := order.Uint64(symbol[16:])
@@ -68,13 +72,15 @@ func readOwnVariables(sizes map[string]uint64) map[string][]byte {
 	return found
 }
 
-// mapSection spares the copies that elf.File.Symbols makes. The exec that follows unmaps it.
+// mapSection is used because elf.File.Symbols would copy every name in the binary, in every rank.
+// The exec that follows unmaps the section.
 func mapSection(file *os.File, section *elf.Section) []byte {
 	if section == nil {
 		return nil
 	}
 	skip := int(section.Offset) % os.Getpagesize()
-	data, err := unix.Mmap(int(file.Fd()), int64(section.Offset)-int64(skip), skip+int(section.Size), unix.PROT_READ, unix.MAP_PRIVATE)
+	start := int64(section.Offset) - int64(skip)
+	data, err := unix.Mmap(int(file.Fd()), start, skip+int(section.Size), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
 		return nil
 	}

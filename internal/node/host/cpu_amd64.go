@@ -2,20 +2,24 @@ package host
 
 import "fmt"
 
-// In a virtual machine each CPUID traps, and the libraries that decode it ask dozens of times as every process starts.
+// cpuid runs the instruction. No library is used for it, since its output is in every key and must never change
+// with an upgrade.
 func cpuid(leaf, subleaf uint32) (a, b, c, d uint32)
 
-// enabledRegisters reads XCR0, which says what the kernel saves.
+// enabledRegisters reads XCR0, which says which vector registers the kernel lets programs use.
 func enabledRegisters() uint32
 
-// describeCPU keeps the bits of instructions that compilers emit.
-// The others vary with firmware, microcode and hypervisor among equal CPUs.
-func describeCPU() (name string, features []uint32) {
+func describeCPU() (name string, features []uint32) { return describe(cpuid, enabledRegisters) }
+
+// describe returns the CPU's level in the x86-64 psABI, and the feature bits of the instructions that compilers emit.
+// The other bits are left out because they vary with firmware, microcode and hypervisor among equal CPUs.
+// Variables are named for their register and leaf: b7 is EBX of leaf 7, and a71 is EAX of leaf 7, subleaf 1.
+func describe(cpuid func(leaf, subleaf uint32) (a, b, c, d uint32), enabledRegisters func() uint32) (string, []uint32) {
 	var registers, b7, c7, d7, a71, d71, avx10 uint32
 	highest, _, _, _ := cpuid(0, 0)
 	_, _, c1, _ := cpuid(1, 0)
 	_, _, extended, _ := cpuid(0x80000001, 0)
-	if has(c1, 27) {
+	if has(c1, 27) { // Without OSXSAVE, reading XCR0 would crash.
 		registers = enabledRegisters()
 	}
 	if highest >= 7 {

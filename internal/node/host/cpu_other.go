@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// describeCPU takes the features from the hardware capabilities that the kernel gives each process.
 func describeCPU() (name string, features []uint64) {
 	const hwcap, hwcap2, hwcap3 = 16, 26, 29
 	vector, _ := unix.Auxv()

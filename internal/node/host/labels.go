@@ -19,7 +19,7 @@ type Labels struct {
 	Session string `json:"session,omitempty"`
 }
 
-// A launcher gives ranks. Each slice lists variables in order of preference.
+// A launcher starts the ranks of a parallel program. Each slice of variables is in order of preference.
 type launcher struct {
 	name    string
 	needs   string // a variable that tells it from launchers that share its rank variable
@@ -32,10 +32,12 @@ type launcher struct {
 func launchers() []launcher {
 	return []launcher{
 		{name: "torchrun", needs: "TORCHELASTIC_RUN_ID", rank: []string{"RANK"}, job: []string{"TORCHELASTIC_RUN_ID"}},
-		{name: "openmpi", rank: []string{"OMPI_COMM_WORLD_RANK"}, job: []string{"PMIX_NAMESPACE"}, daemons: []string{"orted", "orterun", "prted", "prterun"}},
+		{name: "openmpi", rank: []string{"OMPI_COMM_WORLD_RANK"}, job: []string{"PMIX_NAMESPACE"},
+			daemons: []string{"orted", "orterun", "prted", "prterun"}},
 		{name: "mvapich", rank: []string{"MV2_COMM_WORLD_RANK"}, job: []string{"MPIRUN_ID"}, daemons: []string{"mpispawn"}},
 		{name: "pals", rank: []string{"PALS_RANKID"}, job: []string{"PALS_APID"}, daemons: []string{"palsd"}},
-		{name: "hydra", needs: "MPI_LOCALRANKID", rank: []string{"PMI_RANK", "PMI_ID"}, daemons: []string{"hydra_pmi_proxy", "pmi_proxy"}},
+		{name: "hydra", needs: "MPI_LOCALRANKID", rank: []string{"PMI_RANK", "PMI_ID"},
+			daemons: []string{"hydra_pmi_proxy", "pmi_proxy"}},
 		{name: "flux", rank: []string{"FLUX_TASK_RANK"}, daemons: []string{"flux-shell"}},
 		{name: "lsf", rank: []string{"JSM_NAMESPACE_RANK"}, daemons: []string{"jsmd"}},
 		{name: "slurm", rank: []string{"SLURM_PROCID"}, daemons: []string{"slurmstepd"}},
@@ -45,7 +47,7 @@ func launchers() []launcher {
 	}
 }
 
-// A scheduler gives jobs.
+// A scheduler runs jobs, and may divide them into steps and an array's tasks. Its fields are like a launcher's.
 type scheduler struct {
 	name, needs     string
 	job, step, task []string
@@ -54,7 +56,8 @@ type scheduler struct {
 func schedulers() []scheduler {
 	return []scheduler{
 		{name: "flux", job: []string{"FLUX_JOB_ID"}},
-		{name: "slurm", job: []string{"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"}, step: []string{"SLURM_STEP_ID"}, task: []string{"SLURM_ARRAY_TASK_ID"}},
+		{name: "slurm", job: []string{"SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"},
+			step: []string{"SLURM_STEP_ID"}, task: []string{"SLURM_ARRAY_TASK_ID"}},
 		{name: "lsf", job: []string{"LSB_JOBID"}, task: []string{"LSB_JOBINDEX"}},
 		{name: "pbs", job: []string{"PBS_ARRAY_ID", "PBS_JOBID"}, task: []string{"PBS_ARRAY_INDEX", "PBS_ARRAYID"}},
 		{name: "sge", needs: "SGE_TASK_ID", job: []string{"JOB_ID"}, task: []string{"SGE_TASK_ID"}},
@@ -69,9 +72,13 @@ func CurrentLabels(fallbackJob string) Labels {
 	return labels
 }
 
-var stepVariables = []string{"SLURM_JOB_ID", "SLURM_STEP_ID", "FLUX_JOB_ID_PATH", "FLUX_JOB_ID", "LSB_JOBID", "LSB_JOBINDEX", "PBS_JOBID", "JOB_ID", "SGE_TASK_ID", "PALS_APID"}
+var stepVariables = []string{
+	"SLURM_JOB_ID", "SLURM_STEP_ID", "FLUX_JOB_ID_PATH", "FLUX_JOB_ID", "LSB_JOBID", "LSB_JOBINDEX", "PBS_JOBID",
+	"JOB_ID", "SGE_TASK_ID", "PALS_APID",
+}
 
 // StepScope differs between any two sets of processes that a scheduler could kill apart.
+// Two such sets must not share an agent, since it would die with the one that started it.
 func StepScope() string {
 	var scope []string
 	for _, variable := range stepVariables {
@@ -80,8 +87,10 @@ func StepScope() string {
 	return strings.Join(scope, "\x00")
 }
 
+// An environment is a getenv.
 type environment func(variable string) string
 
+// first returns the first value that is set. SGE and torchrun write a word where they have none.
 func (e environment) first(variables []string) string {
 	for _, variable := range variables {
 		if value := e(variable); value != "" && value != "undefined" && value != "none" {
@@ -105,6 +114,7 @@ func readLabels(env environment, ancestors ancestry) (labels Labels) {
 			if s.name == "lsf" && labels.Task == "0" { // LSF's word for "not an array"
 				labels.Task = ""
 			}
+			// A rank from Slurm shows that Slurm is the innermost scheduler, even if an outer one's variables came first.
 			if labels.Launcher = cmp.Or(labels.Launcher, s.name); labels.Launcher == s.name || labels.Launcher != "slurm" {
 				break
 			}
@@ -113,7 +123,8 @@ func readLabels(env environment, ancestors ancestry) (labels Labels) {
 	return labels
 }
 
-// innermost finds the launcher nearest to this process. Variables are inherited, so all of them look alike here.
+// innermost finds the launcher nearest to this process. The variables of outer launchers are inherited, so it looks
+// for the nearest ancestor that is a launcher's daemon, or that has another rank than this process.
 func innermost(present []launcher, env environment, ancestors ancestry) launcher {
 	if !slices.ContainsFunc(present, func(l launcher) bool { return env.first(l.rank) != env.first(present[0].rank) }) {
 		return present[0]

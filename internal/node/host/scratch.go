@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -63,24 +64,23 @@ func FindScratch(named string) Scratch {
 	return findScratch(named, append(jobScratch(), nodeScratch()...))
 }
 
-// FindLastingScratch prefers directories that other nodes and later jobs have too, for paths that go in the environment.
+// FindLastingScratch is for paths that go in the environment, which may be copied to other nodes and later jobs.
+// It prefers the directories that those have too.
 func FindLastingScratch(named string) Scratch {
 	return findScratch(named, append(nodeScratch(), jobScratch()...))
 }
 
-const runtimeDirVariable = "XDG_RUNTIME_DIR"
-
-var jobScratchVariables = []string{"SLURM_TMPDIR", "FLUX_JOB_TMPDIR", "PBS_JOBFS", "LSCRATCH", "L_SCRATCH", "LOCAL_SCRATCH", "TMPDIR"}
-
+// jobScratch lists the directories that sites give to one job.
 func jobScratch() (candidates []string) {
-	for _, variable := range jobScratchVariables {
+	const variables = "SLURM_TMPDIR FLUX_JOB_TMPDIR PBS_JOBFS LSCRATCH L_SCRATCH LOCAL_SCRATCH TMPDIR"
+	for variable := range strings.FieldsSeq(variables) {
 		candidates = append(candidates, os.Getenv(variable))
 	}
 	return candidates
 }
 
 func nodeScratch() []string {
-	return []string{"/tmp", "/var/tmp", "/dev/shm", os.Getenv(runtimeDirVariable)}
+	return []string{"/tmp", "/var/tmp", "/dev/shm", os.Getenv("XDG_RUNTIME_DIR")}
 }
 
 func findScratch(named string, candidates []string) (found Scratch) {
@@ -89,9 +89,10 @@ func findScratch(named string, candidates []string) (found Scratch) {
 		if err == nil {
 			return Scratch{Path: path}
 		}
-		found.Warning = fmt.Sprintf("passing over the scratch directory %s: %v; set JITONCE_LOCAL to a private local one", named, err)
+		found.Warning = fmt.Sprintf("passing over the scratch directory %s: %v; "+
+			"set JITONCE_LOCAL to a private local one", named, err)
 	}
-	for _, inMemory := range []bool{false, true} {
+	for _, inMemory := range []bool{false, true} { // Disks come first, since tmpfs counts against the job's memory.
 		for _, base := range candidates {
 			if !filepath.IsAbs(base) {
 				continue
@@ -112,7 +113,8 @@ func findScratch(named string, candidates []string) (found Scratch) {
 			return found
 		}
 	}
-	return Scratch{Warning: "no scratch directory on this node is local, writable and allows execution, so each process compiles for itself; set JITONCE_LOCAL to one"}
+	return Scratch{Warning: "no scratch directory on this node is local, writable and allows execution, " +
+		"so each process compiles for itself; set JITONCE_LOCAL to one"}
 }
 
 func claimNamed(base string) (string, error) {
@@ -161,8 +163,9 @@ func claimScratch(base string, trusted bool) (string, error) {
 		if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", err
 		}
-		if unix.Lstat(path, &stat) == nil && stat.Uid == me && stat.Mode&unix.S_IFMT == unix.S_IFDIR && !OthersMayWrite(stat.Mode, me, stat.Gid) {
-			if stat.Mode&0o777 != 0o700 { // a runtime made it again, under the user's umask
+		if unix.Lstat(path, &stat) == nil && stat.Uid == me && stat.Mode&unix.S_IFMT == unix.S_IFDIR &&
+			!OthersMayWrite(stat.Mode, me, stat.Gid) {
+			if stat.Mode&0o777 != 0o700 { // After a wipe, a runtime may have made it again under the user's umask.
 				_ = os.Chmod(path, 0o700)
 			}
 			return path, unix.Access(path, unix.W_OK)

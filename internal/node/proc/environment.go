@@ -14,7 +14,7 @@ import (
 func All() []int {
 	const kthreadd = 2
 	all := numberedEntries("/proc")
-	if stat, err := Find(kthreadd); err != nil || stat.flags&flagKernelThread == 0 { // in a pid namespace
+	if stat, err := Find(kthreadd); err != nil || stat.flags&flagKernelThread == 0 { // A pid namespace has none.
 		return all
 	}
 	kernel := listedChildren(kthreadd)
@@ -25,9 +25,10 @@ func All() []int {
 	})
 }
 
-// StartedAfter lists pids among which are those of all processes that started after the one with this pid.
+// StartedAfter lists at least the processes that started after the one with this pid.
+// Pids rise until they wrap round, so those are the pids between it and the last one that the kernel gave out.
 func StartedAfter(pid int) (later []int) {
-	const fewEnoughToTry = 64 // listing costs more, on a node with thousands of kernel threads
+	const fewEnoughToTry = 64 // Trying this many is cheaper than listing a node with thousands of kernel threads.
 	text, _ := os.ReadFile("/proc/sys/kernel/ns_last_pid")
 	last, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {

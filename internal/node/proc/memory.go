@@ -29,7 +29,7 @@ type Memory struct {
 	file     *os.File
 }
 
-// Memory needs the right to trace the process.
+// Memory opens the process's address space, which takes the right to trace it.
 func (id ID) Memory() (*Memory, error) {
 	maps, err := os.ReadFile(path(id.PID, "maps"))
 	if err != nil {
@@ -105,7 +105,7 @@ func (m *Memory) Program() string {
 	return filepath.Base(target)
 }
 
-// symbolOffsets spares the shared filesystem: a node's processes map the same few files.
+// symbolOffsets caches lookups. A node's processes map the same few files, often from a shared filesystem.
 var symbolOffsets sync.Map
 
 func (m *Memory) symbolOffset(mapping Mapping, name string) uint64 {

@@ -11,7 +11,7 @@ import (
 
 const writeTimeout = 2 * time.Second
 
-// Tell writes to the process's stderr, and holds it open no longer than that.
+// Tell writes to the process's stderr. It closes that again at once, so that a pipe still ends with the program.
 func (id ID) Tell(text string) error {
 	file, err := id.borrowStderr()
 	if err != nil {

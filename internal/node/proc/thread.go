@@ -59,7 +59,7 @@ func (t Thread) WaitsForever() bool {
 // WaitIsPrivate reports whether only a thread of the same process can end a futex wait.
 func (t Thread) WaitIsPrivate() bool { return t.Args[1]&futexPrivate != 0 }
 
-// Nap returns the address of the time for which the thread sleeps, if it does.
+// Nap reports whether the thread is in nanosleep(2) or the like, and returns the address of the time that it asked for.
 func (t Thread) Nap() (timespec uint64, ok bool) {
 	if t.Call == unix.SYS_NANOSLEEP {
 		return t.Args[0], true

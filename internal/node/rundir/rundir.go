@@ -1,4 +1,7 @@
 // Package rundir manages the node-local directories in which runtimes work: one for each run, and lasting ones.
+//
+//	SCRATCH/private/run-TIME-RANDOM/NAME   one run's, removed by a Sweep after its last process
+//	SCRATCH/lasting/FLAVOUR/NAME           kept for later runs; may be divided into slots (slot.go)
 package rundir
 
 import (
@@ -28,8 +31,8 @@ func NewRun(scratch string) string {
 // ScratchOf returns the scratch directory that NewRun was given.
 func ScratchOf(runDir string) string { return filepath.Dir(filepath.Dir(runDir)) }
 
-// OnThisNode returns a run's directory, or its like under scratch if a stranger has that name here:
-// an environment may have been copied from another node.
+// OnThisNode returns the directory to use for a run whose environment may have been copied from another node.
+// If another user has taken the run's scratch directory here, that is one of the same name under our own.
 func OnThisNode(runDir, scratch string) string {
 	if theirs := ScratchOf(runDir); scratch == "" || theirs == scratch || host.IsOurScratch(theirs) {
 		return runDir
@@ -75,14 +78,15 @@ func Hold(runDir string) (*os.File, error) {
 	}
 }
 
-// Sweep removes the directories, beside runDir and including it, that no agent holds and no process has in its environment.
+// Sweep removes runDir and the runs' directories beside it, except those that an agent holds or that a process
+// has in its environment.
 func Sweep(runDir string) {
 	parent := filepath.Dir(runDir)
 	siblings, _ := os.ReadDir(parent)
 	var inUse map[string]bool
 	for _, sibling := range siblings {
 		run := filepath.Join(parent, sibling.Name())
-		// A run shows in no environment until its exec.
+		// A run that has only just begun is in no environment yet, since `jitonce run` has still to exec.
 		if started, ours := Started(run); !ours || time.Since(started).Abs() < time.Second {
 			continue
 		}

@@ -21,8 +21,8 @@ const maxSlots = 4096
 // A slot is a lasting directory with one user at a time. Files beside it say who that is:
 // a lock cannot, since the program must inherit no descriptor.
 const (
-	runRecord     = ".run"
-	processRecord = ".process"
+	runRecord     = ".run"     // names the run that has the slot
+	processRecord = ".process" // names the one of its processes that uses it
 )
 
 // ClaimSlot returns the first slot under parent that no living run has, and gives it to this process's run.
@@ -49,6 +49,7 @@ func claimFirst(parent, prefix, record string, by owner) (string, error) {
 	return "", errors.New("every slot is taken")
 }
 
+// claim records an owner for a slot, unless a living one has it or another process is claiming it just now.
 func claim(slot, record string, by owner) (bool, error) {
 	if err := os.MkdirAll(slot, 0o700); err != nil {
 		return false, err
@@ -63,10 +64,11 @@ func claim(slot, record string, by owner) (bool, error) {
 	}
 	text, _ := io.ReadAll(file)
 	var was owner
-	if _, err := fmt.Sscanf(string(text), "%d %s %q", &was.pid, &was.pidSpace, &was.runDir); err == nil && was != by && was.lives() {
+	_, err = fmt.Sscanf(string(text), "%d %s %q", &was.pid, &was.pidSpace, &was.runDir)
+	if err == nil && was != by && was.lives() {
 		return false, nil
 	}
-	// What is left of a longer record is never read.
+	// The file is not truncated, since what is left of a longer record is never read.
 	_, err = file.WriteAt(fmt.Appendf(nil, "%d %s %q\n", by.pid, by.pidSpace, by.runDir), 0)
 	return err == nil, err
 }
@@ -85,7 +87,8 @@ func (o owner) lives() bool {
 	if o.runDir == "" {
 		return false
 	}
-	// An agent makes a run's directory soon after its start, and a sweep removes it after its last process.
+	// The run's first process has ended or cannot be seen, but others may live on. If its directory is missing they
+	// do not: an agent makes that soon after the run's start, and a sweep removes it only after the last process.
 	started, _ := Started(o.runDir)
 	if _, err := os.Stat(o.runDir); err != nil && time.Since(started) > time.Minute {
 		return false
@@ -93,7 +96,7 @@ func (o owner) lives() bool {
 	return !visible || o.hasDescendant()
 }
 
-// hasDescendant reads only the processes that started later, as far as their pids tell.
+// hasDescendant reports whether a later process has the run in its environment.
 func (o owner) hasDescendant() bool {
 	me := os.Getpid()
 	return slices.ContainsFunc(proc.StartedAfter(o.pid), func(pid int) bool {

@@ -18,13 +18,15 @@
 
 #define PROTOCOL "1"
 
-enum { LINES = 64, MAX_FAILURES = 3, FRAME_SIZE = 16384, SILENCE_MS = 30000, SLICE_MS = 2000, HIGH_DESCRIPTOR = 200 };
+enum { MAX_CONNECTIONS = 64, MAX_FAILURES = 3, FRAME_SIZE = 16384, HIGH_DESCRIPTOR = 200 };
+enum { SILENCE_MS = 30000, SLICE_MS = 2000 };
 
-/* A thread keeps its line from a miss to the end of the compile, so that no wait holds up another thread's put. */
-struct line {
-  int thread;
+/* A connection serves one request at a time. A thread keeps its own from a miss to the end of the compile, so that
+ * its result is never held up behind another thread's wait. */
+struct connection {
+  int thread; /* the one that has it, or 0 */
   int descriptor;
-  ino_t inode; /* 0 without a connection */
+  ino_t inode; /* of the socket; 0 while there is none */
 };
 
 struct frame {
@@ -32,26 +34,28 @@ struct frame {
   char head[FRAME_SIZE];
 };
 
-static struct line lines[LINES];
+static struct connection connections[MAX_CONNECTIONS];
 static int failures;
-static uint64_t warned;
+static uint64_t warned; /* a bit for each cause, chosen by its hash */
 
 static bool has_given_up(void) { return __atomic_load_n(&failures, __ATOMIC_RELAXED) >= MAX_FAILURES; }
 
 static int thread_id(void) { return (int)syscall(SYS_gettid); }
 
-/* Not fstat(), whose symbol is newer than glibc 2.17. */
+/* This makes the system call itself, since glibc 2.17 has no symbol called fstat. */
 static ino_t inode_of(int descriptor) {
   struct stat status;
   return syscall(SYS_fstat, descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
 /* False too if the program closed our descriptor, whose number may now be a file of its own. */
-static bool is_open(const struct line *line) { return line->inode && inode_of(line->descriptor) == line->inode; }
+static bool is_open(const struct connection *connection) {
+  return connection->inode && inode_of(connection->descriptor) == connection->inode;
+}
 
-static void hang_up(struct line *line) {
-  if (is_open(line)) close(line->descriptor);
-  line->inode = 0;
+static void hang_up(struct connection *connection) {
+  if (is_open(connection)) close(connection->descriptor);
+  connection->inode = 0;
 }
 
 static void say(const char *text) {
@@ -79,7 +83,8 @@ static int64_t now_ms(void) {
   return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* A busy agent sends a frame every second, so a long silence means that it has stopped. */
+/* Sends or receives all the bytes. A busy agent sends a frame every second, so a long silence means that it has
+ * stopped, and the shim then gives it up for good. */
 static bool transfer(int descriptor, void *data, size_t size, short direction) {
   for (int quiet_ms = 0; size > 0;) {
     ssize_t count = direction == POLLOUT ? send(descriptor, data, size, MSG_NOSIGNAL | MSG_DONTWAIT)
@@ -90,7 +95,8 @@ static bool transfer(int descriptor, void *data, size_t size, short direction) {
       continue;
     }
     if (count == 0 || (errno != EAGAIN && errno != EINTR)) return false;
-    /* In slices, so that neither a profiler's signals nor a suspension of the job upset the count. */
+    /* The wait is counted in slices, each for at most its own length. A profiler's signals then cannot restart the
+     * count, and a suspension of the whole job is not taken for the agent's silence. */
     struct pollfd wanted = {descriptor, direction, 0};
     int64_t began = now_ms();
     poll(&wanted, 1, SLICE_MS);
@@ -120,6 +126,7 @@ static bool send_head(int descriptor, struct frame *frame) {
   return transfer(descriptor, frame, offsetof(struct frame, head) + frame->head_size, POLLOUT);
 }
 
+/* Reads frames, printing the messages among them, until one is a reply. */
 static bool receive(int descriptor, struct frame *frame) {
   for (;;) {
     if (!transfer(descriptor, frame, offsetof(struct frame, head), POLLIN)) return false;
@@ -135,7 +142,8 @@ static bool receive(int descriptor, struct frame *frame) {
   }
 }
 
-/* `jitonce attach` hands its stdin to the agent, starting one if need be. No fork handler runs. */
+/* `jitonce attach` hands its stdin to the agent, starting one if need be.
+ * It is spawned and not forked, so that none of the program's fork handlers run. */
 static pid_t spawn_attach(int descriptor) {
   const char *binary = getenv("JITONCE_INTERNAL_BINARY");
   char *arguments[] = {"jitonce", "attach", PROTOCOL, NULL};
@@ -153,15 +161,11 @@ static pid_t spawn_attach(int descriptor) {
   return pid;
 }
 
-static void adopt(struct line *line, int descriptor) {
-  line->descriptor = move_high(descriptor);
-  line->inode = inode_of(line->descriptor);
-}
-
-static bool attach(struct line *line, struct frame *greeting) {
+static bool attach(struct connection *connection, struct frame *greeting) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return false;
-  adopt(line, ends[0]);
+  connection->descriptor = move_high(ends[0]);
+  connection->inode = inode_of(connection->descriptor);
   int theirs = move_high(ends[1]);
   /* `jitonce attach` may leave a new agent behind, which a subreaper would adopt as a child that it never started. */
   int is_subreaper = 0;
@@ -169,17 +173,17 @@ static bool attach(struct line *line, struct frame *greeting) {
   if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 0L, 0, 0, 0);
   pid_t helper = spawn_attach(theirs);
   close(theirs);
-  bool answered = helper > 0 && receive(line->descriptor, greeting);
+  bool answered = helper > 0 && receive(connection->descriptor, greeting);
   while (helper > 0 && waitpid(helper, NULL, answered ? 0 : WNOHANG) < 0 && errno == EINTR) continue;
   if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 1L, 0, 0, 0);
-  if (answered && strcmp(greeting->head, "ready") != 0) { /* it has said why */
+  if (answered && strcmp(greeting->head, "ready") != 0) { /* There is no agent, and attach has said why. */
     __atomic_store_n(&failures, MAX_FAILURES, __ATOMIC_RELAXED);
-    hang_up(line);
+    hang_up(connection);
   }
   return answered;
 }
 
-/* Leaves head_size beyond the frame's end if the words do not fit. */
+/* Adds a word to the head. If it does not fit, head_size ends up beyond FRAME_SIZE, and exchange() then fails. */
 static void add(struct frame *frame, const char *word, size_t size) {
   if (frame->head_size + size < FRAME_SIZE) {
     memcpy(frame->head + frame->head_size, word, size);
@@ -210,27 +214,27 @@ static bool exchange(int descriptor, const char *const *words, struct frame *fra
   return frame->head_size <= FRAME_SIZE && send_head(descriptor, frame) && receive(descriptor, frame);
 }
 
-static struct line *own_line(int thread) {
-  for (struct line *line = lines; line < lines + LINES; line++)
-    if (__atomic_load_n(&line->thread, __ATOMIC_ACQUIRE) == thread) return line;
+static struct connection *own_connection(int thread) {
+  for (struct connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++)
+    if (__atomic_load_n(&connection->thread, __ATOMIC_ACQUIRE) == thread) return connection;
   return NULL;
 }
 
-static struct line *take_line(void) {
+static struct connection *take_connection(void) {
   int thread = thread_id();
-  struct line *own = own_line(thread);
-  for (struct line *line = lines; !own && line < lines + LINES; line++)
-    if (__sync_bool_compare_and_swap(&line->thread, 0, thread)) own = line;
+  struct connection *own = own_connection(thread);
+  for (struct connection *connection = connections; !own && connection < connections + MAX_CONNECTIONS; connection++)
+    if (__sync_bool_compare_and_swap(&connection->thread, 0, thread)) own = connection;
   return own;
 }
 
-static bool ask(struct line *line, const char *const *words, struct frame *frame) {
-  if (!is_open(line) && has_given_up()) return false;
-  if (is_open(line) || attach(line, frame)) {
-    if (!line->inode) return false;
-    if (exchange(line->descriptor, words, frame)) return true;
+static bool ask(struct connection *connection, const char *const *words, struct frame *frame) {
+  if (!is_open(connection) && has_given_up()) return false;
+  if (is_open(connection) || attach(connection, frame)) {
+    if (!connection->inode) return false;
+    if (exchange(connection->descriptor, words, frame)) return true;
   }
-  hang_up(line);
+  hang_up(connection);
   __atomic_add_fetch(&failures, 1, __ATOMIC_RELAXED);
   warn_once("agent", "lost the agent; some OpenCL kernels are compiled privately. Try `jitonce doctor`");
   return false;
@@ -238,20 +242,21 @@ static bool ask(struct line *line, const char *const *words, struct frame *frame
 
 void agent_call(const char *const *words, char *directory, size_t size) {
   struct frame *frame = malloc(sizeof *frame); /* the caller's stack may be small */
-  struct line *line = frame ? take_line() : NULL;
-  if (line) {
-    bool answered = ask(line, words, frame);
-    if (answered && directory && strlen(field(frame, "directory")) < size) strcpy(directory, field(frame, "directory"));
-    if (!answered || !*field(frame, "compiling")) __atomic_store_n(&line->thread, 0, __ATOMIC_RELEASE);
+  struct connection *connection = frame ? take_connection() : NULL;
+  if (connection) {
+    bool answered = ask(connection, words, frame);
+    const char *given = answered ? field(frame, "directory") : "";
+    if (directory && *given && strlen(given) < size) strcpy(directory, given);
+    if (!answered || !*field(frame, "compiling")) __atomic_store_n(&connection->thread, 0, __ATOMIC_RELEASE);
   }
   free(frame);
 }
 
-bool agent_expects_thread(void) { return own_line(thread_id()) != NULL; }
+bool agent_expects_thread(void) { return own_connection(thread_id()) != NULL; }
 
 void agent_forget(void) {
-  for (struct line *line = lines; line < lines + LINES; line++) {
-    hang_up(line);
-    line->thread = 0;
+  for (struct connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++) {
+    hang_up(connection);
+    connection->thread = 0;
   }
 }

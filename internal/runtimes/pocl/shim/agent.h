@@ -14,5 +14,5 @@ bool agent_expects_thread(void);
 /* Call in the child of a fork: an inherited connection would keep the parent's leases alive. */
 void agent_forget(void);
 
-/* Moves a descriptor out of the range that programs and shells assign by number. */
+/* Moves a descriptor above those that programs and shells assign by number, 0 to 2 among them. */
 int move_high(int descriptor);

@@ -1,7 +1,11 @@
-/* Preloaded into every process of a job. It gives PoCL a cache directory for this process alone, and forwards what
- * PoCL does there to the agent: a failed access() is a miss, and a rename() is a finished file.
- * It also makes PoCL's writes there cheaper. The CUDA driver, which PoCL may load, gets a directory too.
- * Until PoCL asks for its own, a wrapper only compares. */
+/* The shim tells the agent what PoCL does in its cache directory.
+ *
+ * When PoCL reads POCL_CACHE_DIR, getenv() answers with a directory for this process alone. In that directory, a failed
+ * access() is a miss, which the agent may fill before access() returns, and a rename() is a finished file.
+ * The CUDA driver, which PoCL may load, gets a directory in the same way.
+ *
+ * The shim is preloaded into every process of a job. Until PoCL asks for its directory, each wrapper only compares a
+ * name and calls the real function. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +22,8 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Weak and without a version: before glibc 2.34 it lives in libdl, which we do not load into every process,
- * and there a reference to libc's own would stop each one from starting. */
+/* Before glibc 2.34, dlsym() is in libdl, which a process may not have loaded. A shim built on a newer glibc must
+ * still load there, so its reference to dlsym() is weak and names no version. */
 #pragma weak dlsym
 #if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 34
 __asm__(".symver dlsym,dlsym@");
@@ -30,7 +34,8 @@ __asm__(".symver dlsym,dlsym@");
 #pragma weak __register_atfork
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library);
 
-/* These serve until the constructor has run: an allocator calls getenv() earlier, when dlsym() is not safe. */
+/* These stand in for the real functions until the constructor has found those. An allocator may call getenv() before
+ * that, at a time when dlsym(), which allocates, is not safe. */
 static char *plain_getenv(const char *name) {
   size_t size = strlen(name);
   for (char **variable = environ; variable && *variable; variable++)
@@ -49,7 +54,7 @@ static int (*next_access)(const char *, int) = plain_access;
 static int (*next_rename)(const char *, const char *) = plain_rename;
 static int (*next_fdatasync)(int) = plain_fdatasync;
 
-__attribute__((constructor)) static void chain(void) {
+__attribute__((constructor)) static void find_real_functions(void) {
   void *found;
   if (!dlsym) return;
   if ((found = dlsym(RTLD_NEXT, "getenv"))) next_getenv = found;
@@ -62,7 +67,7 @@ __attribute__((constructor)) static void chain(void) {
 struct choice {
   const char *verb;
   bool asked;
-  size_t size;
+  size_t size; /* the length of directory; 0 if the agent gave none */
   char directory[768]; /* PoCL's paths hold 1024 bytes */
 };
 
@@ -88,7 +93,7 @@ static void ask(struct choice *choice, const char *inherited) {
   if (choice == &pocl) flock(move_high(open(pocl.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)), LOCK_SH | LOCK_NB);
 }
 
-static bool is_cached(const char *path) {
+static bool is_in_cache(const char *path) {
   size_t size = __atomic_load_n(&pocl.size, __ATOMIC_ACQUIRE);
   return size && strncmp(path, pocl.directory, size) == 0 && path[size] == '/';
 }
@@ -109,7 +114,7 @@ EXPORTED char *getenv(const char *name) {
 
 EXPORTED int access(const char *path, int mode) {
   int before = errno, result = next_access(path, mode);
-  if ((result != 0 && errno != ENOENT) || !is_cached(path)) return result;
+  if ((result != 0 && errno != ENOENT) || !is_in_cache(path)) return result;
   if (result != 0 || agent_expects_thread()) agent_call((const char *[]){"pocl-access", "path", path, NULL}, NULL, 0);
   errno = before;
   return next_access(path, mode);
@@ -119,7 +124,7 @@ EXPORTED int access(const char *path, int mode) {
  * that directory. mkostemps64() is libc's own function, under a name that we do not wrap. */
 EXPORTED int mkostemps(char *path, int suffix_size, int flags) {
   int saved = errno;
-  if (is_cached(path) && next_access(pocl.directory, F_OK) != 0)
+  if (is_in_cache(path) && next_access(pocl.directory, F_OK) != 0)
     agent_call((const char *[]){"pocl-restore", "path", pocl.directory, NULL}, NULL, 0);
   errno = saved;
   return mkostemps64(path, suffix_size, flags);
@@ -127,20 +132,21 @@ EXPORTED int mkostemps(char *path, int suffix_size, int flags) {
 
 EXPORTED int mkostemp(char *path, int flags) { return mkostemps(path, 0, flags); }
 
-/* PoCL keeps results in subdirectories. */
-static bool is_temporary(const char *path) { return is_cached(path) && !strchr(path + pocl.size + 1, '/'); }
+/* PoCL keeps its results in subdirectories, so a file at the top is a temporary one. */
+static bool is_temporary(const char *path) { return is_in_cache(path) && !strchr(path + pocl.size + 1, '/'); }
 
 EXPORTED int rename(const char *from, const char *to) {
   int saved = errno;
   if (is_temporary(to)) {
-    /* Every build, even a hit, renames a megabyte of headers onto an empty file, which makes ext4 write it out. */
+    /* Every build, even a hit, renames a megabyte of preprocessed headers onto an empty file. ext4 writes a file to
+     * disk when it replaces another, so the other is removed first. */
     unlink(to);
     errno = saved;
     return next_rename(from, to);
   }
   int result = next_rename(from, to);
   saved = errno;
-  if (result == 0 && is_cached(to)) agent_call((const char *[]){"pocl-rename", "path", to, NULL}, NULL, 0);
+  if (result == 0 && is_in_cache(to)) agent_call((const char *[]){"pocl-rename", "path", to, NULL}, NULL, 0);
   errno = saved;
   return result;
 }
@@ -150,7 +156,7 @@ static bool names_cached_file(int descriptor) {
   if (!__atomic_load_n(&pocl.size, __ATOMIC_ACQUIRE)) return false;
   int saved = errno;
   snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-  bool cached = readlink(link, path, sizeof path - 1) > 0 && is_cached(path);
+  bool cached = readlink(link, path, sizeof path - 1) > 0 && is_in_cache(path);
   errno = saved;
   return cached;
 }
