@@ -56,7 +56,7 @@ def test_a_time_out_from_a_signal_handler_reaches_the_program_and_revokes_nothin
     # While the key is made, and while Numba links the entry; the second handler unregisters itself before it raises.
     for arguments in (["digest"], ["_rebuild", "unregister"]):
         process = cluster.run(numba_python, "-c", ALARM, *arguments)
-        assert (process.stdout, process.stderr) == ("caught 2.0\n", "")
+        assert (process.stdout, process.warnings) == ("caught 2.0\n", [])
     assert cluster.entry_files() == entries
     assert [event for event in cluster.events() if event["kind"] == "set-aside"] == []
 
