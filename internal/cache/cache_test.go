@@ -223,7 +223,8 @@ func TestANewNodeFetchesAJobInAFewReads(t *testing.T) {
 			return nil
 		})
 		node := c.runAndPack(0, names(200))
-		// It checks the store, lists the marks and the packs, reads the index, two entries and the pack, and lists the packs again.
+		// It checks the store, lists the marks and the packs, reads the index, two entries and the pack, and lists the
+		// packs again.
 		if loose := c.files("/store/v1/objects/*/*"); len(reads) != 8 || loose != nil {
 			c.Fatalf("%d calls to the store, which has the loose files %v", len(reads), loose)
 		}

@@ -62,8 +62,8 @@ func (s *Session) Get(ctx context.Context, request Request) *Ticket {
 	return t
 }
 
-// accepts is true of every entry, except in mode recache. That mode is the cure for an input that keys miss, so it takes
-// only what is certainly new: an entry that the same mode made, in this job or on this node since the run began.
+// accepts is true of every entry, except in mode recache. That mode is the cure for an input that keys miss, so it
+// takes only what is certainly new: an entry that the same mode made, in this job or on this node since the run began.
 // Having waited for a peer proves nothing, because the peer may have failed and left the old entry in place.
 func (s *Session) accepts(e *entry.Entry) bool {
 	if s.Settings.Mode != config.Recache {

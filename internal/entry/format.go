@@ -114,7 +114,8 @@ func checkSumAndHeader(head, stored []byte, computed uint64, size int64) (Header
 	return decodeHeader(head, size)
 }
 
-// ReadMeta reads only the front of an entry. It does not verify the checksum, so never load an entry because it succeeds.
+// ReadMeta reads only the front of an entry. It does not verify the checksum, so never load an entry because it
+// succeeds.
 func ReadMeta(r io.Reader, size int64) (Header, Meta, error) {
 	var meta Meta
 	header, err := readFront(r, size, &meta)
@@ -124,7 +125,8 @@ func ReadMeta(r io.Reader, size int64) (Header, Meta, error) {
 	return header, meta, nil
 }
 
-// ReadSummary is a quicker ReadMeta for listing a whole store. Of the parts and notes, it keeps the flavour and the signature.
+// ReadSummary is a quicker ReadMeta for listing a whole store. Of the parts and notes, it keeps the flavour and the
+// signature.
 func ReadSummary(r io.Reader, size int64) (Header, Meta, error) {
 	var brief struct {
 		Runtime, Name string

@@ -88,7 +88,8 @@ func (s *Store) Put(e *entry.Entry) error {
 	return s.backend.Save(background, entryName(e.Ref), e.Bytes(), e.Size(), false)
 }
 
-// Discard is a quick Remove. An entry in a pack is hidden from this Store at once, and leaves the file at its next Pack.
+// Discard is a quick Remove. An entry in a pack is hidden from this Store at once, and leaves the file at its next
+// Pack.
 func (s *Store) Discard(ref entry.Ref) error {
 	if s.packs.locate(ref) != nil {
 		s.packs.discard(ref)

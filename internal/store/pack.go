@@ -20,9 +20,11 @@ const (
 	fewFiles      = 3       // a job whose entries are in no more files is left as it is
 )
 
-// Pack gathers the entries that a job used into few files, in that order, and drops the discarded ones from their packs.
-// It does nothing if there is too little to gain. With fewer than minLoose entries outside packs, none of those move.
+// Pack gathers the entries that a job used into few files, in that order, and drops the discarded ones from their
+// packs. It does nothing if there is too little to gain. With fewer than minLoose entries outside packs, none of those
+// move.
 //
+// It returns ErrHeld if another agent is packing for the same job.
 // It may be killed at any point, and may race with another: no file goes until its entries are in a new one,
 // so the worst outcome is an entry that is stored twice.
 func (s *Store) Pack(used []entry.Ref, minLoose int, job string) error {

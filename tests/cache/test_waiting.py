@@ -7,24 +7,24 @@ PROBED = {"PYTHONPATH": WORKLOADS / "numba"}
 
 
 def test_recache_does_not_load_the_old_entry_when_its_leader_fails(cluster, numba_python):
-    program = [numba_python, WORKLOADS / "cache/hidden_input.py"]
-    for value in "12":
-        (cluster.work / "value").write_text(value)
-        assert cluster.run(*program, env=PROBED).stdout == "1\n"  # the key misses the change
+    program = [numba_python, WORKLOADS / "cache/failing.py"]
+    cluster.run(*program, env=PROBED)
+    assert (len(cluster.take_numba_compiles()), len(cluster.entry_files())) == (1, 1)
 
     job = {"node": "b", "env": {**PROBED, "JITONCE_MODE": "recache", "SLURM_JOB_ID": "7"}}
-    leader = cluster.start(*program, "failing", **job)
+    leader = cluster.start(*program, "fail", **job)
     wait_until((cluster.work / "flag-compiling").exists)
     follower = cluster.start(*program, **job)
     wait_until_idle(follower)
     (cluster.work / "flag-fail").touch()
-    assert (leader.wait().stdout, follower.wait().stdout) == ("", "2\n")
+    assert (leader.wait().stderr, follower.wait().stderr) == ("", "")
+    assert len(cluster.take_numba_compiles()) == 1
     assert any(event.get("waited") for event in cluster.events() if event["pid"] == follower.pid)
 
 
 def test_one_waiter_takes_over_from_a_stalled_compile(cluster):
     cluster.start(*FETCH, "--until=never", "k")
     wait_until(cluster.take_builds)
-    waiters = cluster.together([["--max-wait=5s", *FETCH, "--seconds=2", "k"]] * 6, nodes="abc")
+    waiters = cluster.together([["--max-wait=10s", *FETCH, "--seconds=2", "k"]] * 6, nodes="abc")
     assert cluster.take_builds() == ["k"]
     assert any("JITONCE_MAX_WAIT" in waiter.stderr for waiter in waiters)

@@ -20,7 +20,8 @@ type Filter struct {
 // NeedsUses reports whether the filter depends on AddUses.
 func (f Filter) NeedsUses() bool { return !f.UsedBefore.IsZero() || !f.UsedAfter.IsZero() }
 
-// Select keeps the items that pass, and shows each to visit. It leaves out those that a later jitonce wrote, and counts them.
+// Select keeps the items that pass, and shows each to visit. It leaves out those that a later jitonce wrote, and
+// counts them.
 func (v *Inventory) Select(f Filter, visit func(Item, Description)) (newer int) {
 	v.Keep(func(item Item) bool {
 		return (f.Keys == nil || f.Keys[item.Key]) &&
@@ -49,7 +50,8 @@ func (f Filter) describes(found Description) bool {
 }
 
 // MatchName reports whether a pattern, in which * is any text, fits a kernel's name or some of its words in a row.
-// Dots and slashes separate the words: "total" and "kernels" both fit kernels.total, and neither fits mykernels.subtotal.
+// Dots and slashes separate the words: "total" and "kernels" both fit kernels.total, and neither fits
+// mykernels.subtotal.
 func MatchName(pattern, name string) bool {
 	words := strings.NewReplacer("/", ".")
 	rest := "." + words.Replace(name) + "."
