@@ -40,8 +40,10 @@ def check(cluster, python, programs):
 
 
 def _may_compile(program, function):
-    """Numba compiles the inside of an `objmode` block when it first runs, also after a load from its own cache."""
-    return function.endswith(".edited") or ("objmode" in str(program) and function.endswith(" in object mode"))
+    if function.endswith(" in object mode"):
+        return "objmode" in str(program)  # Numba compiles the inside of such a block when it first runs
+    # The constructor of a jitclass holds an address, and `edited` is new in every run.
+    return function.endswith((".ctor", ".edited"))
 
 
 def _name(program):

@@ -9,7 +9,7 @@ import textwrap
 from string import Template
 from typing import NamedTuple
 
-from .kinds import KINDS
+from .kinds import FUNCTIONS, KINDS
 from .reaches import REACHES
 from .uses import USES
 
@@ -34,7 +34,9 @@ def show(function, x):
         result = function(x)
         print(list(result) if hasattr(result, '__next__') else result)
     except Exception as error:
-        print(type(error).__name__, is_own(error), '' if type(error).__module__.startswith('numba') else error)
+        # Numba's own complaints may quote an address.
+        is_numbas = type(error).__module__.startswith('numba') or type(error) in (SystemError, TypeError)
+        print(type(error).__name__, is_own(error), '' if is_numbas else error)
 """
 
 # How the program's code is loaded, which decides whether its functions and classes are pickled by name or by value.
@@ -63,8 +65,10 @@ class Program(NamedTuple):
 
     @property
     def must_load(self):
-        """jitonce may decline code that holds an address, or whose inputs changed while the program ran."""
-        return not KINDS[self.kind].address and "change" not in self.sequel
+        """Whether an unchanged run must compile nothing. docs/numba.md lists what jitonce does not store."""
+        holds_address = KINDS[self.kind].address or (self.use == "return value" and self.kind in FUNCTIONS)
+        hides_inputs = self.reach == "globals()" or self.use == "source made by an overload"
+        return not (holds_address or hides_inputs or "change" in self.sequel)
 
     def source(self, step, run):
         """The text of step 1 or 2. The number `run` appears only in the function `edited`."""

@@ -9,7 +9,7 @@ import traceback
 from numba.core import event
 from numba.core.registry import cpu_target
 
-SECONDS_PER_CASE = 600  # after which a case counts as a crash
+SECONDS_PER_CASE = 120  # after which a case counts as a crash
 
 _lowered = []
 
@@ -19,6 +19,8 @@ class _Listener(event.Listener):
         pass
 
     def on_end(self, e):
+        if e._exc_details is not None:  # the pass raised; Numba has `is_failed` the wrong way round
+            return
         # The event "numba:compile" leaves out ufuncs and cfuncs, but every kind of kernel passes through lowering.
         if e.data["name"].startswith(("native_lowering", "native_parfor_lowering")):
             _lowered.append(f"{e.data['module']}.{e.data['qualname']}")
