@@ -43,8 +43,8 @@ def library(n):
 def graph(n):
     """A product of matrices calls torch's own routine, so this graph needs no C++ kernel."""
     misses = counters["inductor"]["fxgraph_cache_miss"]
-    x = torch.ones(1, n)
-    assert torch.compile(lambda x, y: x @ y, dynamic=False)(x, x.T).item() == n
+    x = torch.ones(32, 32 + n)
+    assert torch.compile(lambda x, y: x @ y, dynamic=False)(x, x.T)[0, 0] == 32 + n
     compiles.extend(["graph"] * (counters["inductor"]["fxgraph_cache_miss"] - misses))
 
 
