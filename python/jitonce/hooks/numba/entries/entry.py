@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from numba.core.dispatcher import Dispatcher, ObjModeLiftedWith
@@ -111,10 +112,8 @@ class Candidate:
     def __init__(self, data: bytes, roots: dict[str, Edge]) -> None:
         self._entry = Entry(*marshal.loads(data))
         self._roots = roots
-        self._callees = list(map(Callee._make, self._entry.callees))
         self._helpers = {name: helpers.Use(*use) for name, use in self._entry.helpers.items()}
-        self._found: Found | None = None
-        self.contained: list[tuple[Any, callees.Version]] = []  # after `load`: the callees inside it
+        self.promised: list[tuple[Any, callees.Version]] = []  # after `load`: the callees that only it contains so far
 
     def differences(self) -> dict[str, str]:
         """This process's values of the inputs that differ from the entry's."""
@@ -161,43 +160,49 @@ class Candidate:
             session.look_again()  # their overloads have just run
         return result
 
-    def _at(self, places: list[int]) -> list[Any]:
-        self._found = self._found or Found(session.graph, self._roots, self._entry.the_map)
-        return self._found.at(places)
+    @cached_property
+    def _found(self) -> Found:
+        return Found(session.graph, self._roots, self._entry.the_map)
+
+    @cached_property
+    def _callees(self) -> list[tuple[Callee, callees.State, list[Any]]]:
+        """Each with its state, and with the kernels that stand at its places in this process."""
+        stored = map(Callee._make, self._entry.callees)
+        return [(callee, callees.State._make(callee.state), self._found.at(callee.places)) for callee in stored]
 
     def _objects(self) -> list[Any]:
         objects = []
         for name, places in self._entry.objects:
-            found = self._at(places)
+            found = self._found.at(places)
             if not found:
                 raise Uncachable(f"it refers to {name}, which this process cannot find")
             objects += found
         if not len(self._entry.objects) == len(objects) == len(set(map(id, objects))):
             raise Taken
-        if any(len(self._at(callee.places)) > 1 for callee in self._callees):
+        if any(len(kernels) > 1 for _, _, kernels in self._callees):
             raise Taken
         return objects
 
     def _other_callees(self) -> dict[str, str]:
         found = {}
-        for callee in self._callees:
-            dispatchers = list(map(values.dispatcher_of, self._at(callee.places)))
-            if text := callees.difference(dispatchers, callee.signature, callees.State(*callee.state), callee.natural):
+        for callee, state, kernels in self._callees:
+            dispatchers = list(map(values.dispatcher_of, kernels))
+            if text := callees.difference(dispatchers, callee.signature, state, callee.natural):
                 found[f"first compile of {callee.name}"] = text
         return found
 
     def _adopt_callees(self, loaded: trace.Trace, objects: list[Any]) -> None:
         """Carry on as if the callees inside the kernel had been compiled here."""
-        self.contained = []
-        for callee in self._callees:
-            state = callees.State(*callee.state)
-            for kernel in self._at(callee.places):
+        self.promised = []
+        for callee, state, kernels in self._callees:
+            for kernel in kernels:
                 dispatcher = values.dispatcher_of(kernel)
                 version = callees.known(dispatcher, callee.signature)
                 if version is None:
                     types = live.loads(callee.types, objects) if callee.types else None
                     version = callees.remember(dispatcher, callee.signature, state, callee.key, types, is_promised=True)
-                self.contained.append((kernel, version))
+                if version.is_promised:
+                    self.promised.append((kernel, version))
                 if version.state == state:
                     loaded.callees[id(version)] = callees.Use(version, callee.natural)
 

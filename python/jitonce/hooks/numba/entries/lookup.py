@@ -135,7 +135,7 @@ class Lookup(NullCache):
                 ticket.loaded()
                 result.library.compile_again = self._kernel.way_to_compile_again()
                 self._mark_shared(trace.of(result.library))
-                for kernel, version in candidate.contained:
+                for kernel, version in candidate.promised:
                     signatures.give(kernel, version)
                 return result, {}
             assert caught.error is not None

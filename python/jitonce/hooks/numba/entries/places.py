@@ -61,8 +61,8 @@ class Found:
         self._edges: dict[int, dict[EdgeId, Edge]] = defaultdict(dict)
         pending = [(place, roots[name]) for name, place in starts.items() if name in roots]
         for place, edge in pending:
-            if edge_id(edge) not in self._edges[place]:
-                self._edges[place][edge_id(edge)] = edge
+            if (identity := edge_id(edge)) not in self._edges[place]:
+                self._edges[place][identity] = edge
                 children = graph.fingerprint(edge).children
                 for position, child, digest in steps[place]:
                     if position < len(children) and graph.digest(children[position]).startswith(digest):

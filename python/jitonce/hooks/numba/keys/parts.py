@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from functools import cache
 from typing import Any, NamedTuple
@@ -38,6 +39,7 @@ _PRINTING_SETTINGS = (
     *("CHROME_TRACE", "LLVM_PASS_TIMINGS", "TRACE"),
 )
 _PASSES = ("BEFORE", "AFTER", "WRAP")
+_UNIQUE = re.compile("[0-9a-f]{7,}")  # an address, or a suffix that makes the name of a generated function unique
 _LONGEST_TEXT = 60  # a longer value appears as its digest
 
 
@@ -77,10 +79,11 @@ def family(graph: Graph, compiler: Any, args: Any) -> str:
 
     The agent limits how many entries a family adds, so that a key which is new in every run does not fill the store.
     """
-    function = compiler.py_func
-    name = "" if values.is_generated(function) else name_of(function)
     code = graph.fingerprint((values.unit, compiler)).code + graph.fingerprint((values.constant, args)).code
-    return digest_of(name, str(code), *map(_type_name, args), *toolchain_parts().values())
+    # The name of a literal or of an omitted argument's type has its value in it.
+    names = [type(arg).__name__ if re.search("Literal|omitted", arg.name) else arg.name for arg in args]
+    readable = _UNIQUE.sub("", " ".join([name_of(compiler.py_func), *names]))
+    return digest_of(readable, str(code), *toolchain_parts().values())
 
 
 def printing_setting() -> str:

@@ -136,7 +136,7 @@ def plain_text(value: Any) -> str | None:
     return None
 
 
-def is_generated(function: FunctionType) -> bool:
+def _is_generated(function: FunctionType) -> bool:
     """Whether a program made its source with `exec` or `eval`. A notebook's cell or `python -c` is written by hand."""
     is_interactive = function.__globals__ is vars(sys.modules["__main__"]) and "__file__" not in function.__globals__
     return function.__code__.co_filename.startswith("<") and not is_interactive
@@ -156,9 +156,11 @@ def _parameters(function: FunctionType, signature: inspect.Signature | None) -> 
 
 
 def _code_hash(function: FunctionType) -> int:
-    """Generated source often has the program's data written into it, so there only the instructions count as code."""
+    """Generated source often has the program's data written into it, so there the constants do not count as code."""
     code = function.__code__
-    return zlib.crc32(code.co_code if is_generated(function) else summarise(code).digest.encode())
+    if _is_generated(function):
+        return zlib.crc32(code.co_code + ascii((code.co_names, code.co_varnames)).encode())
+    return zlib.crc32(summarise(code).digest.encode())
 
 
 def _named(label: str, items: Iterable[tuple[str, Any]], how: Describe, more: Iterable[Edge] = ()) -> Node:
@@ -232,7 +234,10 @@ def _array(array: Any, how: Describe) -> Node:
         if array.nbytes > _LARGEST_HASHED_ARRAY:
             raise Uncachable(f"it refers to an array of {array.nbytes} bytes, which is too much to fingerprint")
         label += _hash_of_fields(np.asarray(array))
-    return _named(label, sorted(getattr(array, "__dict__", {}).items()), how)
+    if how is not python and is_toolchain(type(array).__module__):  # such as a memmap, of which Numba reads the data
+        return Node(label)
+    typing = [(python, extension) for extension in contents.typing_of(array)]
+    return _named(label, sorted(getattr(array, "__dict__", {}).items()), how, typing)
 
 
 def _hash_of_fields(array: Any) -> str:
@@ -294,9 +299,9 @@ def _kernel(kernel: Any) -> Node:
 
 def dispatcher_of(kernel: Any) -> Any:
     """The object that compiles for a jitted function, a ufunc or a gufunc."""
-    if isinstance(kernel, GUFunc):
-        return kernel.gufunc_builder.nb_func
-    return kernel._dispatcher if isinstance(kernel, DUFunc) else kernel
+    if isinstance(kernel, Dispatcher):
+        return kernel
+    return kernel.gufunc_builder.nb_func if isinstance(kernel, GUFunc) else kernel._dispatcher
 
 
 def _function(function: FunctionType, how: Describe) -> Node:

@@ -101,7 +101,8 @@ class Request:
     def parts(self, graph: Graph) -> dict[str, str]:
         if index.failure:
             raise Uncachable(index.failure)
-        memos.recall(graph, self._compiler)
+        if not graph.knows((values.unit, self._compiler)):
+            memos.recall(graph, self._compiler)
         options = {**dict(self._inherited), **values.as_given(self._options)}
         if self._compiler.locals:
             options["locals"] = values.declared_locals(self._compiler.locals)
