@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import environments
-import pytest
 from harness import FETCH, WORKLOADS, wait_until
 
 CACHE_VARIABLES = """
