@@ -96,3 +96,14 @@ def test_a_model_gets_the_code_and_the_results_that_it_gets_without_jitonce(
     for node, builds in [("a", len(kernels)), ("b", 0)]:
         process = cluster.run(*program, node=node)
         assert (process.stdout, process.warnings, len(compiles.take())) == (expected, [], builds)
+
+
+@pytest.mark.long
+def test_compiles_go_on_after_a_cleaner_empties_scratch(cluster):
+    script = """if True:
+        import os, torch
+        for function in (lambda x: x * 2 + 1), (lambda x: x * x + 4):
+            print(torch.compile(function)(torch.ones(1)).item())
+            os.system('for scratch in "$JITONCE_LOCAL"/*; do mv "$scratch" wiped; rm -r wiped; done')"""
+    job = cluster.run(environments.python("torch"), "-c", script)
+    assert (job.stdout, job.warnings) == ("3.0\n5.0\n", [])

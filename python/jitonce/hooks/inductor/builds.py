@@ -135,5 +135,8 @@ def _digest_input(path: str, cache: str) -> str:
 def _precompiled(word: str) -> str:
     if word in _precompilers:
         with _precompiling, catching(Exception):
-            return _precompilers[word]()
+            header = _precompilers[word]()
+            # Inductor remembers this path for the life of the process, but a cleaner may have removed the file.
+            if os.path.exists(header):
+                return header
     return word  # the plain header is only slower, and the compile reports whatever is really wrong
