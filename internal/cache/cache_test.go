@@ -286,3 +286,22 @@ func TestADamagedOrMissingPackOnlyCostsCompiles(t *testing.T) {
 		})
 	}
 }
+
+func TestSlowJournalsAndPacksDoNotMakeTheStoreCountAsHung(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		node := c.node()
+		c.expect(40, node, names(40)...)
+		c.failWith(func(_ context.Context, operation string) error {
+			if operation == "append" || operation == "save" {
+				time.Sleep(time.Minute)
+			}
+			return nil
+		})
+		node.FlushJournals(time.Hour)
+		node.Upkeep(true)
+		c.fault.Store(nil)
+		c.expect(1, node, "later")
+		c.expect(0, c.node(), "later")
+		c.expectWarnings(0)
+	})
+}

@@ -61,7 +61,7 @@ func (h *History) Each(scope Scope, visit func(Event)) error {
 	return h.read(scope, func(file store.File) bool { return !file.Modified.Add(clockSkew).Before(scope.Since) }, visit)
 }
 
-// read passes over the journals that have gone, and those that are closed to this user or not to be trusted.
+// read passes over the journals that have gone, and those that are closed to this user.
 func (h *History) read(scope Scope, wanted func(store.File) bool, visit func(Event)) error {
 	h.Progress.Stage("reading journals", len(h.Files))
 	for _, file := range h.Files {
@@ -72,7 +72,7 @@ func (h *History) read(scope Scope, wanted func(store.File) bool, visit func(Eve
 		if err == nil {
 			err = errors.Join(decode(r, scope, visit), r.Close())
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, store.ErrUntrusted) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("cannot read a journal: %w", err)
 		}
 	}

@@ -61,3 +61,17 @@ func FuzzDamageLosesOnlyItsOwnLine(f *testing.F) {
 		}
 	})
 }
+
+func TestAJournalCountsWhoeverCouldHaveWrittenIt(t *testing.T) {
+	shared := store.Open(t.TempDir(), backend.Private)
+	_ = Write(shared, []Event{{Kind: Hit}})
+	paths, _ := filepath.Glob(shared.Location() + "/*/*/*")
+	if err := os.Chmod(paths[0], 0o666); err != nil {
+		t.Fatal(err)
+	}
+	events := 0
+	history, _ := Open("", shared)
+	if err := history.Each(Scope{}, func(Event) { events++ }); err != nil || events != 1 {
+		t.Fatal(events, err)
+	}
+}

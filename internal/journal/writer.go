@@ -50,7 +50,7 @@ func NewWriter(places ...*store.Store) *Writer { return &Writer{id: entry.NewID(
 
 // Write makes a whole journal at once.
 func Write(s *store.Store, events []Event) error {
-	return s.AppendToJournal(entry.NewID(), encode(events), true)
+	return s.SaveJournal(encode(events))
 }
 
 func encode(events []Event) []byte {

@@ -44,42 +44,43 @@ func (s *Store) Lookup(key entry.Digest) (State, error) {
 	return state, nil
 }
 
-// Open returns an entry's bytes, unverified, or fs.ErrNotExist if it has gone.
-// It follows an entry that has moved into a pack, or from one pack to another.
-func (s *Store) Open(ref entry.Ref) (r io.ReadCloser, size int64, err error) {
+// Read gives use an entry's bytes, unverified. If the entry has gone, the error is fs.ErrNotExist.
+// It follows an entry that moves into a pack or between packs, even during the read, by calling use again.
+func (s *Store) Read(ref entry.Ref, use func(r io.Reader, size int64) error) (err error) {
 	for range 2 {
 		place := member{ref: ref}
 		if packed := s.packs.locate(ref); packed != nil {
 			place = *packed
 		}
-		if r, size, err = s.openMember(place); !isGone(err) {
+		if err = s.readMember(place, use); !isGone(err) {
 			break
 		}
 		s.packs.expire()
 	}
-	return r, size, err
+	return err
 }
 
-// openMember opens an entry in its pack or, if it has none, its own file.
-func (s *Store) openMember(m member) (io.ReadCloser, int64, error) {
+// readMember reads an entry from its pack or, if it has none, from its own file.
+func (s *Store) readMember(m member, use func(r io.Reader, size int64) error) (err error) {
+	var r io.ReadCloser
 	if m.pack == nil {
-		return s.open(entryName(m.ref), 0, 0)
+		r, m.size, err = s.open(entryName(m.ref), 0, 0)
+	} else {
+		r, _, err = s.open(packName(m.pack.id), m.offset, m.size)
 	}
-	r, _, err := s.open(packName(m.pack.id), m.offset, m.size)
-	return r, m.size, err
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return use(r, m.size)
 }
 
 // Load returns a verified copy of an entry. A large one is kept in an unnamed file under spoolDir.
-func (s *Store) Load(ref entry.Ref, spoolDir string) (*entry.Entry, error) {
-	r, size, err := s.Open(ref)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	e, err := entry.Read(r, size, ref, spoolDir)
-	if err != nil {
-		s.packs.expire() // its pack may have been replaced during the read
-	}
+func (s *Store) Load(ref entry.Ref, spoolDir string) (e *entry.Entry, err error) {
+	err = s.Read(ref, func(r io.Reader, size int64) (err error) {
+		e, err = entry.Read(r, size, ref, spoolDir)
+		return err
+	})
 	return e, err
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/hex"
+	"errors"
 	"io"
 	"path"
 	"slices"
@@ -70,9 +71,9 @@ type File struct {
 	name  string
 }
 
-// Open reads the file.
+// Open reads the file. It holds no code, so it may be any user's.
 func (f File) Open() (io.ReadCloser, error) {
-	r, _, err := f.store.open(f.name, 0, 0)
+	r, _, err := f.store.backend.OpenUnchecked(background, f.name)
 	return r, err
 }
 
@@ -100,7 +101,7 @@ func (s *Store) HintsAndLeftovers() (hints, leftovers []File, err error) {
 		return nil
 	}
 	if err = s.eachInShards(sort); err == nil {
-		err = s.eachIn(packsFolder, sort)
+		err = errors.Join(s.eachIn(packsFolder, sort), s.eachIn(journalFolder, sort))
 	}
 	return hints, leftovers, err
 }
@@ -114,9 +115,12 @@ func (s *Store) Journals() (files []File, err error) {
 	return slices.DeleteFunc(files, func(f File) bool { return !f.Type.IsRegular() }), err
 }
 
+// SaveJournal makes a whole journal at once.
+func (s *Store) SaveJournal(lines []byte) error { return s.save(journalName(entry.NewID()), lines) }
+
 // AppendToJournal adds to a journal that only this Store writes. Other nodes may not see the lines until a flush.
 func (s *Store) AppendToJournal(id entry.ID, lines []byte, flush bool) error {
-	return s.backend.Append(background, journalFolder+"/"+id.String()+journalSuffix, lines, flush)
+	return s.backend.Append(background, journalName(id), lines, flush)
 }
 
 // NewerFormats names the folders, such as v2, that a later jitonce keeps in this store. Nothing here touches them.

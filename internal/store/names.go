@@ -36,6 +36,7 @@ func shard(key entry.Digest) string { return objectsFolder + "/" + key.String()[
 func keyName(key entry.Digest, suffix string) string { return shard(key) + "/" + key.String() + suffix }
 func entryName(ref entry.Ref) string                 { return shard(ref.Key) + "/" + ref.String() + entrySuffix }
 func packName(id entry.ID) string                    { return packsFolder + "/" + id.String() + packSuffix }
+func journalName(id entry.ID) string                 { return journalFolder + "/" + id.String() + journalSuffix }
 func catalogName(id entry.ID) string                 { return packsFolder + "/" + id.String() + catalogSuffix }
 
 // parseName reads the text between a name's prefix and its suffix.
@@ -66,7 +67,7 @@ func isTemporary(name string) bool {
 	stem := strings.TrimSuffix(name, temporarySuffix)
 	final := strings.TrimSuffix(stem, path.Ext(stem))
 	return isName(name, final+".", temporarySuffix, entry.ParseID) &&
-		(isName(final, "", entrySuffix, entry.ParseRef) || isRecord(final) ||
+		(isName(final, "", entrySuffix, entry.ParseRef) || isRecord(final) || isName(final, "", journalSuffix, entry.ParseID) ||
 			isName(final, "", packSuffix, entry.ParseID) || isName(final, "", catalogSuffix, entry.ParseID))
 }
 

@@ -166,7 +166,7 @@ func (p *packing) soundAmong(sources []member) (sound []member, err error) {
 		if p.without[m.ref] || seen[m.ref] {
 			continue
 		}
-		err := p.store.withMember(m, func(r io.Reader) error {
+		err := p.store.readMember(m, func(r io.Reader, _ int64) error {
 			_, err := entry.Verify(r, m.size)
 			return err
 		})
@@ -177,15 +177,6 @@ func (p *packing) soundAmong(sources []member) (sound []member, err error) {
 		}
 	}
 	return sound, nil
-}
-
-func (s *Store) withMember(m member, use func(io.Reader) error) error {
-	r, _, err := s.openMember(m)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	return use(r)
 }
 
 // fitting says how many members, from the first on, make one pack.
@@ -209,7 +200,7 @@ func (s *Store) writePack(sources []member) error {
 		buffered := bufio.NewWriterSize(w, int(min(fresh.size(), 1<<20)))
 		_, err := buffered.Write(fresh.encodeIndex())
 		for i := 0; err == nil && i < len(sources); i++ {
-			err = s.withMember(sources[i], func(r io.Reader) error {
+			err = s.readMember(sources[i], func(r io.Reader, _ int64) error {
 				_, err := io.CopyN(struct{ io.Writer }{buffered}, r, sources[i].size)
 				return err
 			})

@@ -3,6 +3,7 @@ package store_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -206,4 +207,16 @@ func TestAStaleOrDamagedCatalogOnlyCostsTime(t *testing.T) {
 		lacks(t, otherNode(s), entries[0])
 		holds(t, otherNode(s), entries[1:]...)
 	}
+}
+
+func TestAReadFollowsAnEntryWhosePackIsReplacedMeanwhile(t *testing.T) {
+	s := newStore(t)
+	entries, calls := fill(t, s, "k", 5, true), 0
+	must(t, s.Read(entries[1].Ref, func(r io.Reader, size int64) error {
+		if calls++; calls == 1 {
+			must(t, s.Remove(entries[0].Ref))
+		}
+		_, err := entry.Verify(r, size)
+		return err
+	}))
 }

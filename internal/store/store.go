@@ -36,7 +36,7 @@ import (
 // if its program has gone. To bound their time, give New a backend that is wrapped by package guard.
 type Store struct {
 	backend backend.Backend
-	packs   packIndex
+	packs   *packIndex
 }
 
 // Errors that callers act on.
@@ -48,9 +48,12 @@ var (
 // New touches nothing: the store need not exist yet.
 func New(b backend.Backend) *Store {
 	s := &Store{backend: b}
-	s.packs = packIndex{store: s, discarded: map[entry.Ref]bool{}}
+	s.packs = &packIndex{store: s, discarded: map[entry.Ref]bool{}}
 	return s
 }
+
+// Through returns the same store over another wrapping of its backend. The two share their index of the packs.
+func (s *Store) Through(b backend.Backend) *Store { return &Store{b, s.packs} }
 
 // Open returns the store at a location that a user named.
 func Open(location string, access backend.Access) *Store { return New(BackendAt(location, access)) }

@@ -91,7 +91,7 @@ func TestEntriesComeNewestFirstAndGo(t *testing.T) {
 	}
 	must(t, errors.Join(there.Discard(first.Ref), there.Discard(first.Ref)))
 	lacks(t, here, first)
-	if _, _, err := there.Open(first.Ref); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := there.Load(first.Ref, ""); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("opening what has gone: %v", err)
 	}
 }

@@ -86,7 +86,10 @@ func (n *Node) localTier(words ...string) *Tier {
 type sharedStore struct {
 	*store.Store
 	guard *guard.Guard
-	usage // guarded by the node's mutex
+	// unguarded is for journals and upkeep. No program waits for those, and they sync files, which can be slow
+	// on a healthy server. So they have no time limit, and cannot make the store count as hung.
+	unguarded *store.Store
+	usage     // guarded by the node's mutex
 
 	readingMarks sync.Mutex
 	latest       cachedMarks
@@ -102,8 +105,10 @@ func (n *Node) sharedStore(location string, access backend.Access) *sharedStore 
 	defer n.mutex.Unlock()
 	name := sharedName{location, access}
 	if n.shared[name] == nil {
-		guarded := guard.New(n.backends(location, access), n.storeLimit)
-		n.shared[name] = &sharedStore{Store: store.New(guarded), guard: guarded, usage: newUsage()}
+		storage := n.backends(location, access)
+		guarded := guard.New(storage, n.storeLimit)
+		s := store.New(guarded)
+		n.shared[name] = &sharedStore{Store: s, guard: guarded, unguarded: s.Through(storage), usage: newUsage()}
 	}
 	return n.shared[name]
 }

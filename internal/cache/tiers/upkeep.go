@@ -144,7 +144,8 @@ type Growth struct {
 	Scratch string
 }
 
-// Upkeep uploads, packs and trims, and reports the stores that have grown. It can be killed at any point.
+// Upkeep uploads, packs and trims, and reports the stores that have grown. It can be killed at any point,
+// and a store that hangs can block it for ever.
 // finished means that no program is at work. Until then it packs only when there is much to gather.
 func (n *Node) Upkeep(finished bool) (grown []Growth) {
 	n.tidy(true)
@@ -157,7 +158,7 @@ func (n *Node) Upkeep(finished bool) (grown []Growth) {
 			continue
 		}
 		if s.pack(u, finished); u.added > 0 {
-			grown = append(grown, Growth{s.Store, u.added, u.user.options.MaxSize, n.scratch})
+			grown = append(grown, Growth{s.unguarded, u.added, u.user.options.MaxSize, n.scratch})
 		}
 	}
 	return grown
@@ -171,7 +172,7 @@ func (s *sharedStore) pack(u usage, finished bool) {
 		minLoose = 0
 	}
 	if u.packDue && (u.used != nil || s.HasDiscarded()) {
-		_ = s.Pack(u.used, minLoose, job)
+		_ = s.unguarded.Pack(u.used, minLoose, job)
 	}
 	// The node's copies too: a hit from a pack takes one system call, and one from its own file takes ten.
 	if finished && u.used != nil {

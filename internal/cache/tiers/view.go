@@ -112,7 +112,7 @@ func (v *View) JournalStore() *store.Store {
 	if !v.CanWrite(v.Shared) || v.Shared.shared.guard.Hung() {
 		return nil
 	}
-	return v.Shared.Store
+	return v.Shared.shared.unguarded
 }
 
 // put writes an entry to a tier, and reports whether that worked.

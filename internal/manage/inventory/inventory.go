@@ -110,7 +110,7 @@ const Unreadable = "unreadable"
 // Calls of keep come one at a time, in any order.
 func (v *Inventory) Describe(readFront func(io.Reader, int64) (entry.Header, entry.Meta, error), keep func(Item, Description) bool) {
 	readAndKeep(v, "reading entries", func(item Item) (found Description, _ error) {
-		found.Err = v.read(item, func(r io.Reader, size int64) error {
+		found.Err = v.Store.Read(item.Ref, func(r io.Reader, size int64) error {
 			header, meta, err := readFront(r, size)
 			found.Meta, found.Cost = meta, header.Cost
 			return err
@@ -120,15 +120,6 @@ func (v *Inventory) Describe(readFront func(io.Reader, int64) (entry.Header, ent
 		}
 		return found, found.Err
 	}, keep)
-}
-
-func (v *Inventory) read(item Item, use func(r io.Reader, size int64) error) error {
-	r, size, err := v.Store.Open(item.Ref)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	return use(r, size)
 }
 
 // readAndKeep reads several items at once, and keeps those for which keep is true.

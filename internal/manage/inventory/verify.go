@@ -38,7 +38,7 @@ func (v *Inventory) Verify(fix bool) (Verified, error) {
 		err error
 	}
 	readAndKeep(v, "verifying entries", func(item Item) (checked result, _ error) {
-		checked.err = v.read(item, func(r io.Reader, size int64) (err error) {
+		checked.err = v.Store.Read(item.Ref, func(r io.Reader, size int64) (err error) {
 			checked.key, err = Check(r, size, item.Ref)
 			return err
 		})

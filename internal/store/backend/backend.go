@@ -27,7 +27,10 @@ type Backend interface {
 	// Stat describes a name that List has shown.
 	Stat(ctx context.Context, name string) (Info, error)
 	// Open reads up to length bytes from offset, or the rest if length is 0. It also returns the whole file's size.
+	// It refuses a file that an untrusted user could have written.
 	Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error)
+	// OpenUnchecked reads a whole file, whoever could have written it. Never use it for code.
+	OpenUnchecked(ctx context.Context, name string) (io.ReadCloser, int64, error)
 	// Save makes a file of size bytes, whole or not at all. A durable one survives a power cut.
 	Save(ctx context.Context, name string, r io.Reader, size int64, durable bool) error
 	// Append adds to a file that only this Backend writes. Other nodes may not see the data until a flush.

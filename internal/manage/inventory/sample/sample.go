@@ -18,6 +18,7 @@ import (
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/storetest"
 )
 
 // A Store is a real one.
@@ -86,9 +87,7 @@ func (s Store) Names(filter inventory.Filter) (names []string) {
 }
 
 // File is the path of an entry that is in a file of its own.
-func (s Store) File(ref entry.Ref) string {
-	return must(filepath.Glob(filepath.Join(s.Location(), "*/*/*", ref.String()+".entry")))[0]
-}
+func (s Store) File(ref entry.Ref) string { return storetest.EntryFile(s.Store, ref) }
 
 // MakeNewer rewrites an entry as a later format would have it: another version, and a sound checksum.
 func (s Store) MakeNewer(ref entry.Ref) {

@@ -99,7 +99,9 @@ func (p pair) appending() {
 	p.gives(nil, p.here.Append(p.Context(), "v1/f/a", []byte("abc"), false))
 	p.gives(nil, p.here.Append(p.Context(), "v1/f/a", []byte("def"), true))
 	p.lists("", "a")
-	p.reads(0, 0, "abcdef")
+	r, _, err := p.there.OpenUnchecked(p.Context(), "v1/f/a")
+	p.gives(nil, err)
+	p.gives(nil, errors.Join(iotest.TestReader(struct{ io.Reader }{r}, []byte("abcdef")), r.Close()))
 }
 
 func (p pair) claiming() {

@@ -21,13 +21,18 @@ type keptFile struct {
 // Open implements backend.Backend.
 func (d *Dir) Open(_ context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
 	if offset == 0 && length == 0 {
-		return d.openTrusted(name)
+		return d.openFile(name, true)
 	}
 	file, err := d.keep(name)
 	if length == 0 {
 		length = file.size
 	}
 	return io.NopCloser(io.NewSectionReader(keptReader{d, name}, offset, length)), file.size, err
+}
+
+// OpenUnchecked implements backend.Backend.
+func (d *Dir) OpenUnchecked(_ context.Context, name string) (io.ReadCloser, int64, error) {
+	return d.openFile(name, false)
 }
 
 // keep opens a file, unless it is open already.
@@ -38,7 +43,7 @@ func (d *Dir) keep(name string) (file keptFile, err error) {
 	if kept {
 		return file, nil
 	}
-	if file.File, file.size, err = d.openTrusted(name); err == nil {
+	if file.File, file.size, err = d.openFile(name, true); err == nil {
 		d.closeKept(func(other string) bool { return other == name || len(d.reading) >= maxKeptFiles })
 		d.mutex.Lock()
 		defer d.mutex.Unlock()

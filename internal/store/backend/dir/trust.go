@@ -45,8 +45,8 @@ func (d *Dir) checkFolders(folder string) error {
 	return nil
 }
 
-// openTrusted checks the open file itself, so that swapping a directory above it gains an attacker nothing.
-func (d *Dir) openTrusted(name string) (*os.File, int64, error) {
+// openFile checks the open file itself, so that swapping a directory above it gains an attacker nothing.
+func (d *Dir) openFile(name string, mustBeTrusted bool) (*os.File, int64, error) {
 	file, err := open(d.path(name), os.O_RDONLY, 0)
 	if err != nil {
 		return nil, 0, err
@@ -55,7 +55,7 @@ func (d *Dir) openTrusted(name string) (*os.File, int64, error) {
 	if err == nil && !info.Mode().IsRegular() {
 		err = backend.ErrNotAFile
 	}
-	if err == nil {
+	if err == nil && mustBeTrusted {
 		err = d.checkWriters(file.Name(), info)
 	}
 	if err != nil {

@@ -38,8 +38,8 @@ func (g *Guard) SetLimit(limit time.Duration) { g.limit.Store(int64(limit)) }
 // Hung reports whether a call has timed out.
 func (g *Guard) Hung() bool { return g.hung.Load() }
 
-// call runs an operation that transfers size bytes. The limit starts afresh whenever progress, if not nil, is set.
-func call[T any](ctx context.Context, g *Guard, size int64, progress *atomic.Bool, operation func(context.Context) (T, error)) (T, error) {
+// call runs an operation that transfers size bytes.
+func call[T any](ctx context.Context, g *Guard, size int64, operation func(context.Context) (T, error)) (T, error) {
 	var nothing, value T
 	if g.Hung() {
 		return nothing, ErrHung
@@ -56,22 +56,19 @@ func call[T any](ctx context.Context, g *Guard, size int64, progress *atomic.Boo
 	const ticks = 8
 	ticker := time.NewTicker((time.Duration(g.limit.Load()) + time.Duration(size)*timePerByte) / ticks)
 	defer ticker.Stop()
-	for tick := 0; tick < ticks; tick++ {
+	for range ticks {
 		select {
 		case err := <-done:
 			return value, err
 		case <-ticker.C:
-		}
-		if progress != nil && progress.Swap(false) {
-			tick = 0
 		}
 	}
 	g.hung.Store(true)
 	return nothing, ErrHung
 }
 
-func (g *Guard) do(ctx context.Context, size int64, progress *atomic.Bool, operation func(context.Context) error) error {
-	_, err := call(ctx, g, size, progress, func(ctx context.Context) (any, error) { return nil, operation(ctx) })
+func (g *Guard) do(ctx context.Context, size int64, operation func(context.Context) error) error {
+	_, err := call(ctx, g, size, func(ctx context.Context) (any, error) { return nil, operation(ctx) })
 	return err
 }
 
@@ -80,61 +77,62 @@ func (g *Guard) Location() string { return g.inner.Location() }
 
 // Check implements backend.Backend.
 func (g *Guard) Check(ctx context.Context, folder string, create bool) error {
-	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Check(ctx, folder, create) })
+	return g.do(ctx, 0, func(ctx context.Context) error { return g.inner.Check(ctx, folder, create) })
 }
 
 // List implements backend.Backend.
 func (g *Guard) List(ctx context.Context, folder, prefix string) ([]string, error) {
-	return call(ctx, g, 0, nil, func(ctx context.Context) ([]string, error) { return g.inner.List(ctx, folder, prefix) })
+	return call(ctx, g, 0, func(ctx context.Context) ([]string, error) { return g.inner.List(ctx, folder, prefix) })
 }
 
 // Stat implements backend.Backend.
 func (g *Guard) Stat(ctx context.Context, name string) (backend.Info, error) {
-	return call(ctx, g, 0, nil, func(ctx context.Context) (backend.Info, error) { return g.inner.Stat(ctx, name) })
+	return call(ctx, g, 0, func(ctx context.Context) (backend.Info, error) { return g.inner.Stat(ctx, name) })
 }
 
 // Append implements backend.Backend.
 func (g *Guard) Append(ctx context.Context, name string, data []byte, flush bool) error {
-	return g.do(ctx, int64(len(data)), nil, func(ctx context.Context) error { return g.inner.Append(ctx, name, data, flush) })
+	return g.do(ctx, int64(len(data)), func(ctx context.Context) error { return g.inner.Append(ctx, name, data, flush) })
 }
 
 // Claim implements backend.Backend.
 func (g *Guard) Claim(ctx context.Context, name string) error {
-	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Claim(ctx, name) })
+	return g.do(ctx, 0, func(ctx context.Context) error { return g.inner.Claim(ctx, name) })
 }
 
 // Mark implements backend.Backend.
 func (g *Guard) Mark(ctx context.Context, name, replaces string) error {
-	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Mark(ctx, name, replaces) })
+	return g.do(ctx, 0, func(ctx context.Context) error { return g.inner.Mark(ctx, name, replaces) })
 }
 
 // Remove implements backend.Backend.
 func (g *Guard) Remove(ctx context.Context, name string) error {
-	return g.do(ctx, 0, nil, func(ctx context.Context) error { return g.inner.Remove(ctx, name) })
+	return g.do(ctx, 0, func(ctx context.Context) error { return g.inner.Remove(ctx, name) })
 }
 
-// Save implements backend.Backend. A pack is read from thousands of files as it is saved, so reading is progress.
+// Save implements backend.Backend.
 func (g *Guard) Save(ctx context.Context, name string, r io.Reader, size int64, durable bool) error {
-	source := &watchedReader{Reader: r}
-	return g.do(ctx, size, &source.read, func(ctx context.Context) error { return g.inner.Save(ctx, name, source, size, durable) })
+	return g.do(ctx, size, func(ctx context.Context) error { return g.inner.Save(ctx, name, r, size, durable) })
 }
 
-type watchedReader struct {
-	io.Reader
-	read atomic.Bool
-}
-
-func (r *watchedReader) Read(data []byte) (int, error) {
-	defer r.read.Store(true)
-	return r.Reader.Read(data)
-}
-
-// Open implements backend.Backend. Each read of the result has a limit too.
+// Open implements backend.Backend.
 func (g *Guard) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
+	return g.open(ctx, func(ctx context.Context) (io.ReadCloser, int64, error) {
+		return g.inner.Open(ctx, name, offset, length)
+	})
+}
+
+// OpenUnchecked implements backend.Backend.
+func (g *Guard) OpenUnchecked(ctx context.Context, name string) (io.ReadCloser, int64, error) {
+	return g.open(ctx, func(ctx context.Context) (io.ReadCloser, int64, error) { return g.inner.OpenUnchecked(ctx, name) })
+}
+
+// open returns a reader whose every read has a limit too.
+func (g *Guard) open(ctx context.Context, open func(context.Context) (io.ReadCloser, int64, error)) (io.ReadCloser, int64, error) {
 	r := &guardedReader{guard: g}
 	ctx, r.cancel = context.WithCancel(ctx) // it must last until Close
-	size, err := call(ctx, g, 0, nil, func(context.Context) (size int64, err error) {
-		r.inner, size, err = g.inner.Open(ctx, name, offset, length)
+	size, err := call(ctx, g, 0, func(context.Context) (size int64, err error) {
+		r.inner, size, err = open(ctx)
 		return size, err
 	})
 	if err != nil {
@@ -152,7 +150,7 @@ type guardedReader struct {
 
 func (r *guardedReader) Read(data []byte) (int, error) {
 	own := make([]byte, len(data)) // a read that timed out may still write to its buffer
-	count, err := call(context.Background(), r.guard, int64(len(own)), nil, func(context.Context) (int, error) { return r.inner.Read(own) })
+	count, err := call(context.Background(), r.guard, int64(len(own)), func(context.Context) (int, error) { return r.inner.Read(own) })
 	return copy(data, own[:count]), err
 }
 

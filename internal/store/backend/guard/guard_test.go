@@ -38,19 +38,6 @@ type trickle time.Duration
 
 func (pause trickle) Read([]byte) (int, error) { time.Sleep(time.Duration(pause)); return 1, nil }
 
-func TestASlowSaveGoesOnWhileItMakesProgress(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g := New(memory.NewDisk().At("/store"), 8*time.Second)
-		if err := g.Save(t.Context(), "slow", trickle(5*time.Second), 100, true); err != nil {
-			t.Fatal(err)
-		}
-		if err := g.Save(t.Context(), "stuck", trickle(time.Minute), 1, true); !errors.Is(err, ErrHung) {
-			t.Fatal(err)
-		}
-		time.Sleep(time.Minute)
-	})
-}
-
 func TestAReadThatHangsIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := guardedReader{New(nil, time.Second), io.NopCloser(trickle(time.Minute)), nil}

@@ -105,6 +105,10 @@ func (m memory) Open(ctx context.Context, name string, offset, length int64) (io
 	return io.NopCloser(io.NewSectionReader(bytes.NewReader(data), offset, length)), int64(len(data)), err
 }
 
+func (m memory) OpenUnchecked(ctx context.Context, name string) (io.ReadCloser, int64, error) {
+	return m.Open(ctx, name, 0, 0)
+}
+
 func (m memory) Save(ctx context.Context, name string, r io.Reader, size int64, _ bool) error {
 	data := make([]byte, size)
 	if _, err := io.ReadFull(r, data); err != nil {
