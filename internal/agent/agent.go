@@ -46,7 +46,7 @@ type agent struct {
 	idleSince time.Time
 	wentIdle  signal
 	programs  map[int]*Program
-	runs      map[string]string // for each parent of runs' directories, one run in it: where to sweep at the end
+	runs      map[string]string // for each parent of runs' directories, one run in it: where to sweep
 }
 
 // Serve runs an agent on a socket that already listens at path. It returns once the agent has been idle for a while.

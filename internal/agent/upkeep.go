@@ -65,6 +65,9 @@ func (a *agent) maintainWhenIdle() {
 
 // maintain may be killed at any point.
 func (a *agent) maintain(jobIsOver bool) {
+	if jobIsOver {
+		a.sweep() // This comes before the lock, which an upkeep of a hung store may hold for ever.
+	}
 	a.upkeep.running.Lock()
 	defer a.upkeep.running.Unlock()
 	a.cache.FlushJournals(time.Second)
@@ -74,17 +77,21 @@ func (a *agent) maintain(jobIsOver bool) {
 	}
 }
 
-// shutDown removes the directories of runs that have ended, and does the last upkeep.
-func (a *agent) shutDown() {
+// sweep removes the directories of runs that have ended.
+func (a *agent) sweep() {
 	a.mutex.Lock()
 	runs := maps.Clone(a.runs)
 	a.mutex.Unlock()
+	for _, run := range runs {
+		rundir.Sweep(run)
+	}
+}
+
+// shutDown does the last upkeep.
+func (a *agent) shutDown() {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for _, run := range runs {
-			rundir.Sweep(run)
-		}
 		a.maintain(true)
 	}()
 	select {

@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/node/rundir"
 	"github.com/jitonce/jitonce/internal/protocol"
 )
@@ -136,7 +138,7 @@ func (c *Conn) directory(_ context.Context, frame protocol.Frame) (protocol.Fram
 	if scope == "lasting" {
 		path = rundir.Lasting(c.agent.scratch, name)
 	}
-	err := os.MkdirAll(path, 0o700)
+	err := c.MakeDirectory(path)
 	if err == nil && scope == "process" {
 		path, err = os.MkdirTemp(path, "process-")
 	}
@@ -150,7 +152,20 @@ func (c *Conn) directory(_ context.Context, frame protocol.Frame) (protocol.Fram
 	return OK(protocol.Fields{"path": path}), nil
 }
 
+// MakeDirectory makes a directory under the run's scratch directory, or under the agent's. Runtimes load code from
+// it, so it refuses if a cleaner has removed that scratch directory and another user has taken the name.
+func (c *Conn) MakeDirectory(path string) error {
+	scratch := rundir.ScratchOf(c.Program.RunDir)
+	if !strings.HasPrefix(path, scratch+"/") {
+		scratch = c.agent.scratch
+	}
+	if !host.ReclaimScratch(scratch) {
+		return errors.New(scratch + " is no longer private")
+	}
+	return os.MkdirAll(path, 0o700)
+}
+
 // WarnNoRoom tells the user, once for each job, that an action failed in the node's scratch directory.
 func (c *Conn) WarnNoRoom(action string, err error) {
-	c.Cache.Warn("no room", "cannot "+action+" ("+err.Error()+"); set JITONCE_LOCAL to a directory with room")
+	c.Cache.Warn("no room", "cannot "+action+" ("+err.Error()+"); set JITONCE_LOCAL to a private directory with room")
 }

@@ -54,11 +54,12 @@ def test_the_library_is_preloaded_only_where_it_can_matter(cluster, numba_python
     assert not is_guarded(cluster, numba_python, env={"HOME": None})  # scratch is the only place for it
 
 
-@pytest.mark.parametrize("launcher", ["apptainer", "srun"])
+@pytest.mark.parametrize("launcher", ["apptainer", "srun", "mpiexec"])
 def test_the_library_does_not_go_where_its_file_may_be_missing(cluster, launcher):
     """The stand-in for the launcher prints the variable that it would pass on."""
     shutil.copy(shutil.which("printenv"), cluster.work / launcher)
-    job = cluster.run("--runtimes=-pocl", f"./{launcher}", "LD_PRELOAD", env={"LD_PRELOAD": "libm.so.6"})
+    env = {"LD_PRELOAD": "libm.so.6", "PBS_JOBID": 7}
+    job = cluster.run("--runtimes=-pocl", f"./{launcher}", "LD_PRELOAD", env=env)
     assert job.stdout == "libm.so.6\n"
 
 

@@ -95,3 +95,25 @@ def test_hooks_and_libraries_that_were_in_scratch_come_back_after_a_wipe(cluster
     wait_until(lambda: all(map(Path.exists, installed)))
     (cluster.work / "paused").unlink()
     assert (job.wait().stderr, cluster.take_builds()) == ("", ["k"])
+
+
+def test_no_directory_is_handed_out_in_a_scratch_that_came_back_open(cluster):
+    script = """if True:
+        from _jitonce import client
+        client.call("flush", {})
+        pause()
+        print(client.call("directory", {"name": "code", "scope": "run"}), client.call("pocl-start", {}))"""
+    job = start_paused(cluster, script)
+    [scratch] = cluster.local("a").iterdir()
+    scratch.chmod(0o777)
+    (cluster.work / "paused").unlink()
+    [warning] = job.wait().warnings
+    assert (job.stdout, "no longer private" in warning) == ("{} {}\n", True)
+
+
+def test_an_agent_that_stays_removes_the_directories_of_runs_that_have_ended(cluster):
+    cluster.start("sleep", 600)
+    wait_until(cluster.agents)
+    ask = 'until [ -d "$JITONCE_INTERNAL_PRIVATE" ]; do sleep 0.02; done; printf %s "$JITONCE_INTERNAL_PRIVATE"'
+    run = Path(cluster.run("sh", "-c", ask).stdout)
+    wait_until(lambda: not run.exists(), timeout=20)

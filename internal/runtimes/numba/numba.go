@@ -30,6 +30,8 @@ const (
 	dropInVariable     = config.InternalPrefix + "UNGUARDED"
 	containerLaunchers = "apptainer,singularity,ch-run,bwrap,chroot,proot"
 	nodeLaunchers      = "srun,sbatch,qsub,bsub,aprun,jsrun,flux"
+	// These count only in a scheduler's job. Elsewhere they mostly stay on one machine, and its ranks need the guard.
+	mpiLaunchers = "mpirun,mpiexec,mpiexec.hydra"
 )
 
 // Prepare moves Numba's own cache, and preloads the guard.
@@ -43,6 +45,9 @@ func Prepare(s *launch.Setup) error {
 		launchers := containerLaunchers
 		if filesystem, _ := host.FilesystemOf(dir); !filesystem.Shared {
 			launchers += "," + nodeLaunchers
+			if host.CurrentLabels("").Job != "" {
+				launchers += "," + mpiLaunchers
+			}
 		}
 		s.Env.Set(dropInVariable, launchers)
 	}

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// newDirectory makes a cache directory for one process.
-func newDirectory(parent string, pid int) (string, error) {
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+// newDirectory makes a cache directory for this process alone.
+func (s *shimConn) newDirectory(parent string) (string, error) {
+	if err := s.MakeDirectory(parent); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(parent, fmt.Sprintf("process-%d-", pid))
+	return os.MkdirTemp(parent, fmt.Sprintf("process-%d-", s.Program.PID))
 }
 
 // sweepDirectories removes the directories whose process has ended, unless a fork of it still holds the shim's lock.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -49,7 +48,7 @@ func (s *shimConn) start(context.Context, protocol.Frame) (protocol.Frame, error
 		return done, nil
 	}
 	parent := filepath.Join(s.Program.RunDir, "pocl")
-	directory, err := newDirectory(parent, s.Program.PID)
+	directory, err := s.newDirectory(parent)
 	if err != nil {
 		s.WarnNoRoom("make a directory for PoCL", err)
 		return done, nil
@@ -62,7 +61,7 @@ func (s *shimConn) start(context.Context, protocol.Frame) (protocol.Frame, error
 func (s *shimConn) restore(_ context.Context, request protocol.Frame) (protocol.Frame, error) {
 	path := request.Fields["path"]
 	if filepath.Dir(path) == filepath.Join(s.Program.RunDir, "pocl") {
-		if err := os.MkdirAll(path, 0o700); err != nil {
+		if err := s.MakeDirectory(path); err != nil {
 			s.WarnNoRoom("make a directory for PoCL", err)
 		}
 	}

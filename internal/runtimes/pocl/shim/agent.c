@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -35,6 +36,7 @@ struct frame {
 };
 
 static struct connection connections[MAX_CONNECTIONS];
+static pthread_mutex_t attaching = PTHREAD_MUTEX_INITIALIZER; /* guards the process's subreaper flag */
 static int failures;
 static uint64_t warned; /* a bit for each cause, chosen by its hash */
 
@@ -169,6 +171,7 @@ static bool attach(struct connection *connection, struct frame *greeting) {
   int theirs = move_high(ends[1]);
   /* `jitonce attach` may leave a new agent behind, which a subreaper would adopt as a child that it never started. */
   int is_subreaper = 0;
+  pthread_mutex_lock(&attaching);
   prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0, 0, 0);
   if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 0L, 0, 0, 0);
   pid_t helper = spawn_attach(theirs);
@@ -176,6 +179,7 @@ static bool attach(struct connection *connection, struct frame *greeting) {
   bool answered = helper > 0 && receive(connection->descriptor, greeting);
   while (helper > 0 && waitpid(helper, NULL, answered ? 0 : WNOHANG) < 0 && errno == EINTR) continue;
   if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 1L, 0, 0, 0);
+  pthread_mutex_unlock(&attaching);
   if (answered && strcmp(greeting->head, "ready") != 0) { /* There is no agent, and attach has said why. */
     __atomic_store_n(&failures, MAX_FAILURES, __ATOMIC_RELAXED);
     hang_up(connection);
@@ -255,6 +259,7 @@ void agent_call(const char *const *words, char *directory, size_t size) {
 bool agent_expects_thread(void) { return own_connection(thread_id()) != NULL; }
 
 void agent_forget(void) {
+  attaching = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   for (struct connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++) {
     hang_up(connection);
     connection->thread = 0;
