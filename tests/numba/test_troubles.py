@@ -16,6 +16,13 @@ _jitonce.start()
 sys.argv[1:] = ["none"]
 runpy.run_module("troubles", run_name="__main__")
 """
+SWITCHED_OFF = """
+import os, numba, _jitonce
+os.environ.update(JITONCE_MODE="bypass", NUMBA_CACHE_DIR=os.environ["OWN_CACHE"])
+_jitonce.start()
+numba.config.reload_config()
+numba.guvectorize(["f8[:], f8[:]"], "(n)->()", cache=True)(lambda x, out: None)
+"""
 ALTERATIONS = {
     "older": "numba.version_info = numba.version_info._replace(short=(0, 56))",
     "renamed": "del numba.np.ufunc.wrappers._GufuncWrapper.build",
@@ -65,6 +72,13 @@ def test_a_runtime_that_is_left_alone_keeps_its_own_cache(cluster, newest, own_c
         cluster.run("--runtimes=-numba", *newest("troubles", "none"), env=own_cache)
         assert len(names_compiled(cluster)) == compiles
     assert cluster.entry_files() == []
+
+
+def test_a_gufunc_uses_numbas_own_cache_once_the_hook_is_switched_off(cluster, numba_python, own_cache):
+    script = cluster.work / "job.py"
+    script.write_text(SWITCHED_OFF)
+    cluster.run(numba_python, script, env={"OWN_CACHE": own_cache["NUMBA_CACHE_DIR"]})
+    assert len(list(own_cache["NUMBA_CACHE_DIR"].rglob("*.nbc"))) == 2  # the kernel and its loop
 
 
 def test_nothing_of_the_hook_loads_until_numba_does(cluster, numba_python):

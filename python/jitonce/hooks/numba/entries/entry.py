@@ -18,7 +18,7 @@ from ..keys.bytecode import lines, summarise
 from ..keys.extensions import index
 from ..keys.frozen import ModuleInVariable
 from ..keys.graph import Edge, digest_of
-from ..keys.names import is_toolchain_function, module_name, name_of
+from ..keys.names import ADDRESS, is_toolchain_function, module_name, name_of
 from ..keys.session import session
 from ..tracing import answers, callees, helpers, questions, trace, warned
 from . import live
@@ -77,6 +77,8 @@ def make(result: Any, used: trace.Trace, roots: dict[str, Edge]) -> Entry:
     code = Code.of(result, references, extended=bool(answered.digests) or any(map(answers.is_in_static_key, subjects)))
     blocks, tokens = _bindings(code, references)
     issued = warned.of(used)
+    if any(ADDRESS.search(warning.text) for warnings in issued for warning in warnings):
+        raise live.Unstorable("its compile gives a warning that quotes an address")
     pickled = references.dumps((code, blocks, issued))
     stored_callees = _callees(used, references)
 
@@ -229,7 +231,7 @@ def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
             places.setdefault(id(values.dispatcher_of(value)), []).append(place)
     table = []
     configuration = parts.configuration_digest()
-    for (reference, signature, state, key, types, _), natural in list(used.callees.values()):
+    for (reference, signature, state, key, types, *_), natural in list(used.callees.values()):
         dispatcher = reference()
         if dispatcher is not None and id(dispatcher) in places:
             natural = natural and state[:2] == (session.graph.digest((values.unit, dispatcher)), configuration)

@@ -2,6 +2,7 @@
 
 A ufunc gets its loop at once, since NumPy chooses among the loops that exist. A jitted function is only promised its
 signature, because loading every callee would cost more than Numba's own cache does, and few programs ever look.
+The promise is kept, by an ordinary request for that signature, when the function is called or its signatures are read.
 """
 
 from __future__ import annotations

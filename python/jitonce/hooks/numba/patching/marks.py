@@ -51,7 +51,8 @@ class Mark(NullCache):
 
     def save_overload(self, signature: Any, result: Any) -> None:
         # Machine code with tokens in it works only where an entry of ours says what they stand for.
-        if self.enabled and not live.tokens_in(result.library._compiled_object or b""):
+        library = getattr(result, "library", result)  # the cache of a gufunc's loop is given the library itself
+        if self.enabled and not live.tokens_in(library._compiled_object or b""):
             self._own.save_overload(signature, result)
 
     def enable(self) -> None:

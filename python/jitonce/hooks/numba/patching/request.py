@@ -46,7 +46,8 @@ class Request:
     ) -> None:
         args, return_type = for_program(sigutils.normalize_signature, signature)
         self.args, self.function = tuple(args), compiler.py_func
-        self.is_marked = self.is_in_loaded_caller = False
+        self.is_marked = False
+        self.is_in_loaded_caller = False  # see follow_loaded_caller
         self.earlier_key = b""
         self._call, self._compiler, self._options, self._compile_uncached = call, compiler, options, compile_uncached
         self._return_type, self._declared = return_type, () if return_type is None else (return_type,)
@@ -57,16 +58,22 @@ class Request:
         self._fingerprint()
 
     def follow_loaded_caller(self) -> None:
-        """If a loaded kernel contains this one, get the version that a compile of that kernel would have left."""
+        """Get the version of this function that is inside a kernel which was loaded earlier, if there is one.
+
+        Had that caller been compiled, Numba would have compiled this function then, and would now reuse it. So this
+        request must give that same version: with the caller's options, and the settings and globals of that time.
+        """
         self._earlier = earlier = callees.known(self._compiler, self._signature)
         if earlier is None or not earlier.is_promised or self._state is None:
             return
         self.is_in_loaded_caller = True
+        _configure(self._call, earlier.settings)
+        self._state = self._state._replace(configuration=parts.configuration_digest())
         if earlier.state.inherited != self._inherited:
             self._inherited = earlier.state.inherited
             self._call.enter(callees.as_caller(self._inherited))
         if earlier.state.function != self._state.function and earlier.state.configuration == self._state.configuration:
-            self.earlier_key = earlier.key
+            self.earlier_key = earlier.key  # the old globals are gone, but the entry that was made with them is not
 
     def replace_cache(self, owner: Any, attribute: str) -> None:
         """Put a Lookup in the place of the function's cache for this compile, if it is to be shared."""
@@ -163,6 +170,13 @@ class Request:
         return f" -> {parts.signature_text(graph, self._declared)}" if self._declared else ""
 
 
+def _configure(call: Call, settings: dict[str, Any]) -> None:
+    """Put earlier values back in numba.config until the call ends."""
+    for name, value in settings.items():
+        if getattr(config, name, value) != value:
+            call.replace(config, name, value)
+
+
 def _with_present_globals(function: Any) -> Any:
     names = ("__name__", "__builtins__", *(chain[0] for chain in summarise(function.__code__).globals))
     present = {name: function.__globals__[name] for name in names if name in function.__globals__}
@@ -182,9 +196,7 @@ def _compile_for_inspection(
     for lock in ("compiler_lock", "llvm_lock"):
         call.enter(event.install_timer(f"numba:{lock}", functools.partial(timers.__setitem__, lock)))
     enter(call)
-    for name, value in settings.items():
-        if getattr(config, name, value) is not value:
-            call.replace(config, name, value)
+    _configure(call, settings)
     call.enter(callees.as_caller(inherited))
     result = warned.quietly(call, compile_it, inherited, settings)
     result.metadata["timers"] = timers

@@ -14,6 +14,7 @@ from numba.core.compiler import Flags
 from numba.core.targetconfig import ConfigStack
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
+from ..keys import parts
 from ..keys.graph import digest_of
 from . import trace
 
@@ -43,6 +44,7 @@ class Version(NamedTuple):
     key: bytes  # Trace.key
     types: tuple[tuple[Any, ...], Any] | None  # of the arguments and the declared result, if they are known here
     is_promised: bool  # a loaded caller contains it, but the function itself has yet to be loaded or compiled
+    settings: dict[str, Any]  # numba.config when this process came to know of it
 
 
 class Use(NamedTuple):
@@ -59,7 +61,7 @@ def known(dispatcher: Any, signature: str) -> Version | None:
 
 
 def remember(dispatcher: Any, signature: str, state: State, key: bytes, types: Any, *, is_promised: bool) -> Version:
-    version = Version(weakref.ref(dispatcher), signature, state, key, types, is_promised)
+    version = Version(weakref.ref(dispatcher), signature, state, key, types, is_promised, parts.settings())
     _versions.setdefault(dispatcher, {})[signature] = version
     return version
 
