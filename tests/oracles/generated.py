@@ -1,6 +1,7 @@
 """Runs generated programs, changes one value in each, and compares them with a run without jitonce."""
 
 import json
+import re
 import sys
 from collections import Counter
 
@@ -8,6 +9,7 @@ from . import runs
 from .generator import generate
 
 PROGRAMS_PER_PROCESS = 120
+ADDRESS = re.compile("(0x|#)[0-9a-f]{8,}")  # in the name of the Numba type of a function or a jitclass
 
 # By step, which version of each program runs. The control repeats the first step on another node.
 STEPS = {"first": 1, "control": 1, "changed": 2, "plain": 2}
@@ -16,18 +18,23 @@ STEPS = {"first": 1, "control": 1, "changed": 2, "plain": 2}
 def check(cluster, python, programs):
     """Returns a description of each fault, and counts of what was shown."""
     results = {}
+    # Many programs' kernels look alike. Without a salt, later batches would pass for a kernel with ever new data.
+    salt = {"JITONCE_SALT": _name(programs[0])}
     for step, version in STEPS.items():
         sources = {_name(program): (program.home, program.source(version, _run(step))) for program in programs}
         batch = cluster.root / "programs.json"
         batch.write_text(json.dumps(sources))
-        results[step] = runs.run(cluster, python, "generated_runner.py", [batch], step=step)
+        results[step] = runs.run(cluster, python, "generated_runner.py", [batch], step=step, env=salt)
     faults, counts = [], Counter()
     for program in programs:
         first, control, changed, plain = (results[step][_name(program)] for step in STEPS)
-        if changed["outcome"] != plain["outcome"]:
-            faults.append(f"{program}: after the change {changed['outcome']!r}, without jitonce {plain['outcome']!r}")
-        if control["outcome"] != first["outcome"]:
-            faults.append(f"{program}: unchanged {control['outcome']!r}, at first {first['outcome']!r}")
+        for what, got, expected in (("after the change", changed, plain), ("unchanged", control, first)):
+            if ADDRESS.sub("", got["outcome"]) == ADDRESS.sub("", expected["outcome"]):
+                continue
+            if program.has_documented_difference and _first_line(got) == _first_line(expected):
+                counts["documented differences"] += 1
+            else:
+                faults.append(f"{program}: {what} {got['outcome']!r}, and not {expected['outcome']!r}")
         # Numba rejects some crossings. Such a program must still fail in the same way, but shows nothing else.
         if _first_line(first) != _first_line(plain):
             counts["showed the change"] += 1
@@ -70,15 +77,15 @@ def main():
     if options.print:
         print(*(program.source(options.print, options.print) for program in programs))
         return 0
-    total, failed = Counter(), False
+    total = Counter()
     with runs.set_up(options) as (cluster, python):
         for start in range(0, len(programs), PROGRAMS_PER_PROCESS):
             faults, counts = check(cluster, python, programs[start : start + PROGRAMS_PER_PROCESS])
-            print(*faults, sep="\n", end="\n" if faults else "", flush=True)
+            for fault in faults:
+                print(fault, flush=True)
             total.update(counts, faults=len(faults))
-            failed |= bool(faults)
     print(f"{len(programs)} programs:", ", ".join(f"{count} {what}" for what, count in total.items()))
-    return int(failed)
+    return int(bool(total["faults"]))
 
 
 if __name__ == "__main__":

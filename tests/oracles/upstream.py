@@ -1,6 +1,5 @@
 """Runs Numba's own tests without jitonce, on an empty store and on a full one, and compares how each test ends."""
 
-import fnmatch
 import itertools
 import json
 import subprocess
@@ -50,12 +49,12 @@ def check(cluster, python, names, plain=None):
     if not plain.keys() >= set(names):
         plain.update(run("plain"))
     results = {"cold": run("cold"), "warm": run("warm")}
-    excused = [line.split()[0] for line in _lines(EXCEPTIONS)]
+    excused = _lines(EXCEPTIONS)
     faults, counts = [], Counter()
     for name in names:
         expected = plain[name]["outcome"]
         differing = [step for step in results if results[step][name]["outcome"] != expected]
-        if differing and any(fnmatch.fnmatchcase(name, pattern) for pattern in excused):
+        if differing and name in excused:
             counts["excused"] += 1
         elif differing:
             result = results[differing[0]][name]

@@ -70,6 +70,11 @@ class Program(NamedTuple):
         hides_inputs = self.reach == "globals()" or self.use == "source made by an overload"
         return not (holds_address or hides_inputs or "change" in self.sequel)
 
+    @property
+    def has_documented_difference(self):
+        """Numba freezes a jitable function's inputs at its first compile. Loading its caller does not."""
+        return self.reach == "module passed to a function" and self.sequel == "change the value and the signature"
+
     def source(self, step, run):
         """The text of step 1 or 2. The number `run` appears only in the function `edited`."""
         kind, reach, use = KINDS[self.kind], REACHES[self.reach], USES[self.use]
