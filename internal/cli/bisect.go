@@ -29,18 +29,12 @@ cache is not the cause, or that the failure is intermittent, or it names the gui
 sets its entry aside. The runs store nothing, read no stdin, and write their output to stderr.`,
 		Example: `  jitonce bisect -- python job.py
   jitonce bisect -- timeout 60 srun python hangs.py`,
-		DisableFlagsInUseLine: true,
-		RunE:                  runBisect,
+		RunE: runBisect,
 	}
-	command.Flags().SetInterspersed(false)
-	addSettingFlags(command)
-	return command
+	return takesProgram(command, "name the command that fails, as in `jitonce bisect -- python job.py`")
 }
 
 func runBisect(command *cobra.Command, program []string) error {
-	if len(program) == 0 {
-		return badUsage(errors.New("name the command that fails, as in `jitonce bisect -- python job.py`"))
-	}
 	values, _, err := planRun(command, program)
 	if err != nil {
 		return err

@@ -22,18 +22,12 @@ libraries and programs, replays warnings and never stores a failure. A command t
 does not understand runs unchanged. It works with or without "jitonce run".`,
 		Example: `  jitonce cc gcc -O2 -march=native -fPIC -shared k.c -o k.so
   CC="jitonce cc gcc" python job.py`,
-		DisableFlagsInUseLine: true,
-		RunE:                  compile,
+		RunE: compile,
 	}
-	command.Flags().SetInterspersed(false)
-	addSettingFlags(command)
-	return command
+	return takesProgram(command, "name a compiler, as in `jitonce cc gcc -c k.c`")
 }
 
 func compile(command *cobra.Command, argv []string) error {
-	if len(argv) == 0 {
-		return badUsage(errors.New("name a compiler, as in `jitonce cc gcc -c k.c`"))
-	}
 	values, err := loadSettings(command)
 	if err != nil {
 		return err

@@ -19,8 +19,7 @@ func newConfigCommand() *cobra.Command {
 only that value.`,
 		Example: `  jitonce config
   du -sh "$(jitonce config store)"`,
-		DisableFlagsInUseLine: true,
-		Args:                  cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			values, err := loadSettings(command)
 			if err != nil {

@@ -28,7 +28,6 @@ The status is 1 if it finds a problem.`,
 		Example: `  srun -n1 jitonce doctor
   jitonce doctor --pid 5120
   jitonce doctor --fix ~/.cache "$CONDA_PREFIX"`,
-		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, dirs []string) error {
 			var found checkup
 			var err error

@@ -24,8 +24,7 @@ KERNEL is a name or a part of one between dots, and may hold * for any text.`,
 		Example: `  jitonce explain
   jitonce explain solver.step
   jitonce explain --job 81234 --json`,
-		DisableFlagsInUseLine: true,
-		Args:                  cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1),
 	}
 	which.add(command)
 	return manage(command, func(m *manager, arguments []string) (result, error) {

@@ -23,8 +23,7 @@ func newExportCommand() *cobra.Command {
 		Example: `  jitonce export warm.tar.zst
   jitonce export --last warm.tar.zst
   jitonce export --runtime numba - | ssh other jitonce import -`,
-		DisableFlagsInUseLine: true,
-		Args:                  oneFile("name the archive to write, as in `jitonce export warm.tar.zst`"),
+		Args: oneFile("name the archive to write, as in `jitonce export warm.tar.zst`"),
 	}
 	filter.add(command)
 	return manage(command, func(m *manager, arguments []string) (result, error) {

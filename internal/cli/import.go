@@ -21,8 +21,7 @@ func newImportCommand() *cobra.Command {
 Entries are code that your programs will run, so import only what you trust.`,
 		Example: `  jitonce import warm.tar.zst
   jitonce import --store /opt/jitonce warm.tar.zst`,
-		DisableFlagsInUseLine: true,
-		Args:                  oneFile("name the archive to read, as in `jitonce import warm.tar.zst`"),
+		Args: oneFile("name the archive to read, as in `jitonce import warm.tar.zst`"),
 	}
 	return manage(command, func(m *manager, arguments []string) (result, error) {
 		done, err := m.importFile(arguments[0])

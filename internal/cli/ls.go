@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,8 @@ func newLsCommand() *cobra.Command {
 		if _, err := filter.choose(m, found.add); err != nil {
 			return nil, err
 		}
-		return found.sorted(), nil
+		slices.SortFunc(found, compareListed)
+		return found, nil
 	})
 }
 
@@ -59,14 +59,9 @@ func (l *listing) add(item inventory.Item, found inventory.Description) {
 	})
 }
 
-func (l listing) sorted() listing {
-	slices.SortFunc(l, func(a, b *listed) int {
-		if order := cmp.Or(strings.Compare(a.Runtime, b.Runtime), strings.Compare(a.Name, b.Name)); order != 0 {
-			return order
-		}
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Key, b.Key))
-	})
-	return l
+func compareListed(a, b *listed) int {
+	byKernel := cmp.Or(cmp.Compare(a.Runtime, b.Runtime), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(byKernel, a.Created.Compare(b.Created), cmp.Compare(a.Key, b.Key))
 }
 
 func (l listing) write(out io.Writer) error {

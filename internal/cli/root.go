@@ -84,8 +84,8 @@ func Main(arguments []string) int {
 }
 
 func explainFlagError(command *cobra.Command, err error) error {
-	var unknown *pflag.NotExistError
-	if !errors.As(err, &unknown) {
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+	if !isUnknown {
 		return err
 	}
 	var names []string

@@ -24,18 +24,25 @@ cannot be run and 127 if it is not found.`,
 		Example: `  jitonce run python job.py
   srun jitonce run --store /scratch/$USER/jitonce python job.py
   jitonce run --numba marked -v python job.py`,
-		DisableFlagsInUseLine: true,
-		RunE:                  run,
+		RunE: run,
 	}
+	return takesProgram(command, "name a command to run, as in `jitonce run python job.py`")
+}
+
+// takesProgram makes a command's arguments a program to run, at which its own flags end. hint says that one is missing.
+func takesProgram(command *cobra.Command, hint string) *cobra.Command {
 	command.Flags().SetInterspersed(false)
 	addSettingFlags(command)
+	command.Args = func(_ *cobra.Command, program []string) error {
+		if len(program) == 0 {
+			return badUsage(errors.New(hint))
+		}
+		return nil
+	}
 	return command
 }
 
 func run(command *cobra.Command, program []string) error {
-	if len(program) == 0 {
-		return badUsage(errors.New("name a command to run, as in `jitonce run python job.py`"))
-	}
 	values, plan, err := planRun(command, program)
 	if err != nil {
 		return err
