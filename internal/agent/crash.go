@@ -71,5 +71,5 @@ func (c *Conn) revokeIfCrashed() {
 func isFull(directory string) bool {
 	const room = 1 << 20
 	disk, err := host.FilesystemOf(directory)
-	return err == nil && (disk.NoInodes || (disk.Total > 0 && disk.Free < room))
+	return err == nil && disk.LacksRoom(room)
 }

@@ -49,16 +49,10 @@ type Ticket struct {
 }
 
 // Get returns the entry, after waiting for a peer that compiles it, or else the duty to compile it.
-func (c *Client) Get(key entry.Key) *Ticket { return c.get(key, protocol.Fields{}) }
-
-// GetNow is Get without leases: it neither waits nor is waited for.
-func (c *Client) GetNow(key entry.Key) *Ticket { return c.get(key, protocol.Fields{"hold": "0s"}) }
-
-func (c *Client) get(key entry.Key, fields protocol.Fields) *Ticket {
-	fields["runtime"], fields["name"] = key.Runtime, key.Name
-	fields.AddPrefixed("part:", key.Parts)
+func (c *Client) Get(key entry.Key) *Ticket {
 	ticket := &Ticket{client: c, check: key.Digest().String()}
-	fields["check"] = ticket.check
+	fields := protocol.Fields{"runtime": key.Runtime, "name": key.Name, "check": ticket.check}
+	fields.AddPrefixed("part:", key.Parts)
 	ticket.take(c.Call("get", fields, nil))
 	return ticket
 }

@@ -50,7 +50,7 @@ func describe(path string) Directory {
 	dir.Writable = err == nil && info.IsDir() && unix.Access(path, unix.W_OK|unix.X_OK) == nil
 	dir.Filesystem = cmp.Or(filesystem.Name, mountType(path), "unknown")
 	dir.Shared, dir.FreeBytes, dir.inMemory = filesystem.Shared, filesystem.Free, filesystem.InMemory
-	dir.full = filesystem.NoInodes || (filesystem.Total > 0 && filesystem.Free < nearlyFull)
+	dir.full = filesystem.LacksRoom(nearlyFull)
 	return dir
 }
 

@@ -23,6 +23,9 @@ type Filesystem struct {
 	NoInodes    bool
 }
 
+// LacksRoom reports whether the filesystem has hardly any inodes, or fewer free bytes than these.
+func (f Filesystem) LacksRoom(bytes int64) bool { return f.NoInodes || (f.Total > 0 && f.Free < bytes) }
+
 // FilesystemOf describes the filesystem that holds path.
 func FilesystemOf(path string) (Filesystem, error) {
 	var stat unix.Statfs_t
@@ -137,7 +140,7 @@ func (f Filesystem) unfit() error {
 	switch {
 	case f.NoExec:
 		return errors.New("it is mounted noexec")
-	case f.NoInodes || (f.Total > 0 && f.Free < min(minFreeBytes, f.Total/10)):
+	case f.LacksRoom(min(minFreeBytes, f.Total/10)):
 		return errors.New("it is full")
 	}
 	return nil

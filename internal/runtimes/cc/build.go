@@ -43,14 +43,13 @@ func (b *build) makeScratch() (release func(), err error) {
 func (b *build) run() (r *result, status int, unstorable error) {
 	started := time.Now()
 	b.traced = nil // what a hit's check learnt may be out of date by the end of the compile
-	traced := make(chan []trace, 1)
-	go func() { traced <- b.traceAll() }()
 
 	output, depfile := filepath.Join(b.scratch, "out", filepath.Base(b.output)), filepath.Join(b.scratch, "depfile")
 	if err := os.Mkdir(filepath.Dir(output), 0o700); err != nil {
-		<-traced
 		return nil, 0, err
 	}
+	traced := make(chan []trace, 1)
+	go func() { traced <- b.traceAll() }()
 	var stdout, stderr bytes.Buffer
 	compiler := b.process(b.arguments(output, depfile), &stdout, &stderr)
 	status = b.children.status(b.children.run(compiler))
@@ -82,7 +81,7 @@ func (b *build) run() (r *result, status int, unstorable error) {
 // The compiler's message may be translated, so it also looks at the filesystem.
 func (b *build) ranOutOfRoom(messages string) bool {
 	filesystem, err := host.FilesystemOf(b.scratch)
-	return err != nil || filesystem.NoInodes || filesystem.Total > 0 && filesystem.Free < 1<<20 ||
+	return err != nil || filesystem.LacksRoom(1<<20) ||
 		strings.Contains(messages, "No space left") || strings.Contains(messages, "quota exceeded")
 }
 

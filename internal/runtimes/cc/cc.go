@@ -76,7 +76,7 @@ func (c *command) checkFiles() error {
 			return fmt.Errorf("%s is not a plain input", path)
 		}
 	}
-	if c.lookPath(c.compiler) == "" {
+	if lookPath(c.compiler) == "" {
 		return fmt.Errorf("there is no compiler %s", c.compiler)
 	}
 	return nil
@@ -92,7 +92,7 @@ func (c *command) inputFiles() (paths []string) {
 }
 
 func (b *build) key() entry.Key {
-	compiler, _ := filepath.Abs(b.lookPath(b.compiler))
+	compiler, _ := filepath.Abs(lookPath(b.compiler))
 	key := entry.Key{Runtime: Runtime, Name: filepath.Base(b.output), Parts: map[string]string{
 		"compiler": compiler, "flags": fmt.Sprintf("%q", b.keyWords), "source": b.digestSources(), "rules": rules,
 	}}

@@ -42,10 +42,8 @@ type command struct {
 
 	// Results that are remembered, since a hit may check several entries.
 	expanded string
-	paths    map[string]string
 	traced   map[int]string
 	isLocal  map[uint64]bool // by device
-	buffer   []byte
 }
 
 type parser struct {

@@ -94,7 +94,7 @@ func (c *command) observe(known input) (input, time.Time) {
 		}
 		return now, time.Time{}
 	case program:
-		path = c.lookPath(path)
+		path = lookPath(path)
 	}
 	var changed time.Time
 	now.state, now.stamp, changed = c.observeFile(path, known)
@@ -132,7 +132,7 @@ func (c *command) observeFile(path string, known input) (state, stamp string, ch
 	case stamp != "" && stamp == known.stamp && c.isOnLocalDisk(path, status.Dev):
 		return known.state, stamp, changed
 	}
-	state, changed = c.hashFile(file)
+	state, changed = hashFile(file)
 	return state, stamp, changed
 }
 
@@ -170,12 +170,9 @@ func stampOf(status *syscall.Stat_t) string {
 }
 
 // hashFile also returns when the file last changed, as seen after reading it.
-func (c *command) hashFile(file *os.File) (string, time.Time) {
-	if c.buffer == nil {
-		c.buffer = make([]byte, 32<<10) // one for all, since a hit may read a thousand headers
-	}
+func hashFile(file *os.File) (string, time.Time) {
 	sum := xxhash.New()
-	_, err := io.CopyBuffer(sum, struct{ io.Reader }{file}, c.buffer) // the file's own WriteTo would ignore the buffer
+	_, err := io.Copy(sum, file)
 	info, statErr := file.Stat()
 	if err != nil || statErr != nil {
 		return unreadable, time.Time{}
@@ -184,15 +181,8 @@ func (c *command) hashFile(file *os.File) (string, time.Time) {
 }
 
 // lookPath is empty for a program that is not found.
-func (c *command) lookPath(name string) string {
-	path, known := c.paths[name]
-	if !known {
-		path, _ = exec.LookPath(name)
-		if c.paths == nil {
-			c.paths = map[string]string{}
-		}
-		c.paths[name] = path
-	}
+func lookPath(name string) string {
+	path, _ := exec.LookPath(name)
 	return path
 }
 

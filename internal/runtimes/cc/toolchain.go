@@ -87,7 +87,7 @@ func (rec *recorder) addToolchain(r report) {
 	for _, name := range slices.Concat([]string{rec.compiler}, r.programs, tools) {
 		rec.add(program, location{path: name})
 	}
-	isCompiler := func(name string) bool { return sameFile(rec.lookPath(name), rec.lookPath(rec.compiler)) }
+	isCompiler := func(name string) bool { return sameFile(lookPath(name), lookPath(rec.compiler)) }
 	if !slices.ContainsFunc(r.programs, isCompiler) {
 		rec.add(wrapping, location{path: "what the wrapper runs"})
 	} else if rec.native {
