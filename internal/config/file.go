@@ -119,8 +119,7 @@ func (v Values) readTOML(data []byte, path string) (warnings []string, err error
 		}
 		seen[option.Name] = key
 		text, err := option.fromTOML(table[key])
-		var unset unsetVariable
-		if errors.As(err, &unset) { // a site's file must not fail the jobs of users who lack that variable
+		if errors.As(err, new(unsetVariable)) { // a site's file must not fail the jobs of users who lack that variable
 			warnings = append(warnings, fmt.Sprintf("%s: ignoring %s, since %v", fileAndLine(key, data, path), key, err))
 			continue
 		}
@@ -136,8 +135,7 @@ func (v Values) readTOML(data []byte, path string) (warnings []string, err error
 
 func syntaxError(err error, data []byte, path string) error {
 	hint := `write each setting once, as in max_size = "5G"`
-	var syntax *toml.DecodeError
-	if errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		number, _ := syntax.Position()
 		path = fmt.Sprintf("%s:%d", path, number)
 		if lines := strings.Split(string(data), "\n"); number <= len(lines) && strings.ContainsAny(lines[max(number, 1)-1], "\u00a0\u200b“”‘’") {

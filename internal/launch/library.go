@@ -3,8 +3,8 @@ package launch
 import (
 	"bytes"
 	"context"
+	"debug/elf"
 	"embed"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -113,12 +113,9 @@ func (l Library) isLoadable(dir string) bool {
 	return err == nil && !filesystem.NoExec && isWholeELF(content) && hasFiles(platformFiles(path, content))
 }
 
-// isWholeELF checks that a file reaches the end of its section headers, which come last.
+// isWholeELF checks that a file has all of its section headers, which come last.
 // A library that was cut short would crash every process that preloads it.
 func isWholeELF(data []byte) bool {
-	if len(data) < 64 || string(data[:4]) != "\x7fELF" {
-		return false
-	}
-	order := binary.NativeEndian
-	return uint64(len(data)) >= order.Uint64(data[40:])+uint64(order.Uint16(data[58:]))*uint64(order.Uint16(data[60:]))
+	_, err := elf.NewFile(bytes.NewReader(data))
+	return err == nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -48,11 +49,8 @@ func (s *Store) Lookup(key entry.Digest) (State, error) {
 // It follows an entry that moves into a pack or between packs, even during the read, by calling use again.
 func (s *Store) Read(ref entry.Ref, use func(r io.Reader, size int64) error) (err error) {
 	for range 2 {
-		place := member{ref: ref}
-		if packed := s.packs.locate(ref); packed != nil {
-			place = *packed
-		}
-		if err = s.readMember(place, use); !isGone(err) {
+		place := cmp.Or(s.packs.locate(ref), &member{ref: ref})
+		if err = s.readMember(*place, use); !isGone(err) {
 			break
 		}
 		s.packs.expire()

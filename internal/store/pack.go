@@ -109,13 +109,9 @@ func (p *packing) mergeSmallest(packs map[entry.ID]*pack) {
 
 // replaceHolders adds the packs that hold an unwanted entry.
 func (p *packing) replaceHolders(members []*member) {
-	seen := map[*pack]bool{}
-	for _, old := range p.replaced {
-		seen[old] = true
-	}
 	for _, m := range members {
-		if p.without[m.ref] && !seen[m.pack] {
-			seen[m.pack], p.replaced = true, append(p.replaced, m.pack)
+		if p.without[m.ref] && !slices.Contains(p.replaced, m.pack) {
+			p.replaced = append(p.replaced, m.pack)
 		}
 	}
 }

@@ -117,8 +117,5 @@ func fill(r io.Reader, data []byte) error {
 
 // compareRefs orders by key, and a key's compiles newest first.
 func compareRefs(a, b entry.Ref) int {
-	if order := bytes.Compare(a.Key[:], b.Key[:]); order != 0 {
-		return order
-	}
-	return cmp.Compare(b.ID, a.ID)
+	return cmp.Or(bytes.Compare(a.Key[:], b.Key[:]), cmp.Compare(b.ID, a.ID))
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/jitonce/jitonce/internal/node/host"
@@ -28,12 +27,12 @@ func RecordServed(list string, served Served) {
 // ReadServed returns each entry that was recorded, once, in each node's order.
 func ReadServed(list string) ([]Served, error) {
 	files, err := os.ReadDir(filepath.Dir(list))
-	files = slices.DeleteFunc(files, func(f os.DirEntry) bool {
-		return !strings.HasPrefix(f.Name(), filepath.Base(list)+servedInfix)
-	})
 	var all []Served
 	seen := map[string]bool{}
 	for _, file := range files {
+		if !strings.HasPrefix(file.Name(), filepath.Base(list)+servedInfix) {
+			continue
+		}
 		data, err := os.ReadFile(filepath.Join(filepath.Dir(list), file.Name()))
 		if err != nil {
 			return nil, err

@@ -100,7 +100,7 @@ func (v *Inventory) AddUses(journals *journal.History) error {
 type Description struct {
 	entry.Meta
 	Cost time.Duration
-	Err  error // why there is none; the runtime is then Unreadable
+	Err  error // why there is none; Describe then gives Unreadable as the runtime
 }
 
 // Unreadable stands in for the runtime of an entry whose front cannot be read.
@@ -109,7 +109,7 @@ const Unreadable = "unreadable"
 // Describe reads every item by entry.ReadMeta or entry.ReadSummary, and keeps those for which keep is true.
 // Calls of keep come one at a time, in any order.
 func (v *Inventory) Describe(readFront func(io.Reader, int64) (entry.Header, entry.Meta, error), keep func(Item, Description) bool) {
-	readAndKeep(v, "reading entries", func(item Item) (found Description, _ error) {
+	v.readAndKeep("reading entries", func(item Item) (found Description) {
 		found.Err = v.Store.Read(item.Ref, func(r io.Reader, size int64) error {
 			header, meta, err := readFront(r, size)
 			found.Meta, found.Cost = meta, header.Cost
@@ -118,13 +118,13 @@ func (v *Inventory) Describe(readFront func(io.Reader, int64) (entry.Header, ent
 		if found.Err != nil {
 			found.Runtime = Unreadable
 		}
-		return found, found.Err
+		return found
 	}, keep)
 }
 
 // readAndKeep reads several items at once, and keeps those for which keep is true.
 // Those that have gone since the listing are dropped without a call.
-func readAndKeep[T any](v *Inventory, stage string, read func(Item) (T, error), keep func(Item, T) bool) {
+func (v *Inventory) readAndKeep(stage string, read func(Item) Description, keep func(Item, Description) bool) {
 	v.Progress.Stage(stage, len(v.Items))
 	kept := make([]bool, len(v.Items))
 	var next atomic.Int64
@@ -133,10 +133,10 @@ func readAndKeep[T any](v *Inventory, stage string, read func(Item) (T, error), 
 	for range readers {
 		group.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(kept)); i = next.Add(1) - 1 {
-				found, err := read(v.Items[i])
+				found := read(v.Items[i])
 				v.Progress.Add(1)
 				mutex.Lock()
-				kept[i] = !errors.Is(err, fs.ErrNotExist) && keep(v.Items[i], found)
+				kept[i] = !errors.Is(found.Err, fs.ErrNotExist) && keep(v.Items[i], found)
 				mutex.Unlock()
 			}
 		})

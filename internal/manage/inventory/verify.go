@@ -33,25 +33,21 @@ type Verified struct {
 // Verify reads every item in full. With fix, it removes those that are damaged or that a stranger could have changed.
 func (v *Inventory) Verify(fix bool) (Verified, error) {
 	found := Verified{Problems: []Problem{}}
-	type result struct {
-		key entry.Key
-		err error
-	}
-	readAndKeep(v, "verifying entries", func(item Item) (checked result, _ error) {
-		checked.err = v.Store.Read(item.Ref, func(r io.Reader, size int64) (err error) {
-			checked.key, err = Check(r, size, item.Ref)
+	v.readAndKeep("verifying entries", func(item Item) (checked Description) {
+		checked.Err = v.Store.Read(item.Ref, func(r io.Reader, size int64) (err error) {
+			checked.Key, err = Check(r, size, item.Ref)
 			return err
 		})
-		return checked, checked.err
-	}, func(item Item, checked result) bool {
+		return checked
+	}, func(item Item, checked Description) bool {
 		found.Add(item.Size)
-		removable := errors.Is(checked.err, entry.ErrDamaged) || errors.Is(checked.err, store.ErrUntrusted)
-		if errors.Is(checked.err, entry.ErrNewer) {
+		removable := errors.Is(checked.Err, entry.ErrDamaged) || errors.Is(checked.Err, store.ErrUntrusted)
+		if errors.Is(checked.Err, entry.ErrNewer) {
 			found.Newer++
-		} else if checked.err != nil {
+		} else if checked.Err != nil {
 			found.Problems = append(found.Problems, Problem{
-				Entry: item.String(), Runtime: checked.key.Runtime, Name: checked.key.Name,
-				Problem: checked.err.Error(), removable: removable,
+				Entry: item.String(), Runtime: checked.Runtime, Name: checked.Name,
+				Problem: checked.Err.Error(), removable: removable,
 			})
 		}
 		return removable
