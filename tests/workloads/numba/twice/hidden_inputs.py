@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from pathlib import Path
+from types import ModuleType
 
 from numba import njit, types
 from numba.extending import intrinsic
@@ -14,6 +15,16 @@ FILE.write_text(str(STEP))
 LOCAL = threading.local()
 LOCAL.step = STEP
 os.environ["HIDDEN_STEP"] = str(STEP)
+
+
+sys.modules["in_memory"] = ModuleType("in_memory")
+sys.modules["in_memory"].step = STEP
+
+
+def imported():
+    from in_memory import step
+
+    return step
 
 
 def variable(name):
@@ -29,6 +40,7 @@ def kernel_for(read):
 
 
 readers = (
+    imported,
     lambda: int(FILE.read_text()),
     lambda: LOCAL.step,
     lambda: globals()["STEP"],

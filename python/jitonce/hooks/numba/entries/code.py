@@ -91,7 +91,7 @@ class Code(NamedTuple):
 
     @classmethod
     def of(cls, result: Any, references: References, *, extended: bool = False) -> Code:
-        if not all(lifted.can_cache for lifted in result.lifted):
+        if _has_lifted_loops(result):
             raise Unportable("it runs in object mode with lifted loops")
         library = Library.of(result.library, extended=extended)
         fields = [name for name in funcdesc.FunctionDescriptor.__slots__ if name not in _UNSTORED_FIELDS]
@@ -153,7 +153,7 @@ def is_portable(result: Any) -> bool:
     """Whether Numba's own cache would keep it, and another process could then run it."""
     with catching(Unportable):
         Library.of(result.library, extended=True)
-        return all(lifted.can_cache for lifted in result.lifted)
+        return not _has_lifted_loops(result)
     return False
 
 
@@ -166,6 +166,11 @@ def load_loop(data: bytes) -> tuple[str, Any]:
     library = Library(*fields)
     library.provide_symbols()
     return name, cpu_target.target_context.codegen().unserialize_library(library.state)
+
+
+def _has_lifted_loops(result: Any) -> bool:
+    """`lifted` also lists the `with` blocks, and has None for one that needs no function of its own."""
+    return any(lifted is not None and not lifted.can_cache for lifted in result.lifted)
 
 
 def _contents(environment: Any, references: References) -> tuple[str, list[Any]]:

@@ -131,6 +131,10 @@ class Candidate:
         }
         return changed or self._other_callees() or helpers.differences(self._helpers)
 
+    def code_hash(self) -> int:
+        """After `differences`: of the kernel's code and that of the extensions that answered, without their data."""
+        return sum(session.graph.fingerprint(edge).code for edge in self._roots.values())
+
     def load(self, *, quietly: bool) -> LoadedResult:
         """Link the code, and leave the process as its compile would have. `quietly` leaves out the warnings."""
         entry, objects = self._entry, self._objects()

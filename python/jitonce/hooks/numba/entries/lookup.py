@@ -48,6 +48,7 @@ class Lookup(NullCache):
         self._static: dict[str, str] = {}  # the parts that are known before a compile
         self._parts: dict[str, str] = {}  # of the key that the ticket is for
         self._toolchain: dict[str, str] = {}
+        self._family = ""
         self._ticket: client.Ticket | None = None
         self._refusal = ""  # why there is no key
 
@@ -57,11 +58,11 @@ class Lookup(NullCache):
         with catching(Exception) as caught:
             self._static = self._kernel.parts(session.graph)
             self._toolchain = parts.toolchain_parts()
-            family = self._kernel.family()
+            self._family = self._kernel.family()
             answers.check_referenced()
         if caught.error is None:
             with catching(Uncachable) as caught:
-                return self._follow_chain(family)
+                return self._follow_chain()
         assert caught.error is not None
         self._ticket, self._refusal = None, reason(caught.error)
         client.bypass("numba", self._name, self._refusal)
@@ -87,13 +88,13 @@ class Lookup(NullCache):
     load_overload = guard("numba", NullCache.load_overload, lambda _, self, *__: self._load_overload())
     save_overload = guard("numba", NullCache.save_overload, lambda _, self, __, result: self._save_overload(result))
 
-    def _follow_chain(self, family: str) -> Any:
+    def _follow_chain(self) -> Any:
         """Entries never change, so one whose inputs are not this process's leads on to a key that includes those."""
         self._parts = self._static
         seen: list[dict[str, str]] = []
         while len(seen) < _LONGEST_CHAIN:
             seen.append(self._parts)
-            result, changed = self._try(self._get(family=family), check=True)
+            result, changed = self._try(self._get(), check=True)
             if not changed:
                 return result
             self._parts = {**self._parts, **changed}
@@ -104,16 +105,17 @@ class Lookup(NullCache):
     def _load_earlier(self) -> Any:
         """A compile of its caller would have frozen the values of that time. The caller's load has checked them."""
         self._parts = marshal.loads(self._kernel.earlier_key)
-        ticket = self._get(family=self._kernel.family(), hold=0)
+        self._family = self._kernel.family()
+        ticket = self._get(hold=0)
         result, _ = self._try(ticket, check=False)
         if result is None:
             self._ticket = None
             ticket.abandon("its inputs have changed since a kernel that calls it was loaded")
         return result
 
-    def _get(self, *, family: str, hold: float | None = None) -> client.Ticket:
+    def _get(self, *, hold: float | None = None) -> client.Ticket:
         key = Key("numba", self._name, {**self._parts, **parts.toolchain_parts()})
-        self._ticket = client.get(key, hold=hold, until=self._call, family=family)
+        self._ticket = client.get(key, hold=hold, until=self._call, family=self._family)
         return self._ticket
 
     def _try(self, ticket: client.Ticket, *, check: bool) -> tuple[Any, dict[str, str]]:
@@ -129,6 +131,8 @@ class Lookup(NullCache):
                 _copies[name] += 1
                 changed = {"copy for other objects": str(_copies[name])}
             if changed:
+                if self._family:  # an edit to an extension starts a new family, as one to the kernel does
+                    self._family = digest_of(self._family, str(candidate.code_hash()))
                 ticket.skip()
                 return None, changed
             if caught.error is None and result is not None:

@@ -6,6 +6,7 @@ import builtins
 import importlib
 import importlib.util
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -101,7 +102,8 @@ def _imported(name: str, function: FunctionType) -> Iterator[tuple[str, Any]]:
     parents = [package.rsplit(".", up)[0] for up in range(package.count(".") + 1)] if package else []
     for candidate in [name, *(f"{parent}.{name}".rstrip(".") for parent in parents)]:
         found: list[tuple[str, Any]] = []
-        with catching(Exception):  # most candidates do not exist
+        # Most candidates do not exist. An installed package's optional parts may fail in other ways too.
+        with catching(Exception if is_installed(function.__code__.co_filename) else ImportError):
             found = _import(candidate, function, package.partition(".")[0])
         yield from found
 
@@ -109,7 +111,9 @@ def _imported(name: str, function: FunctionType) -> Iterator[tuple[str, Any]]:
 def _import(name: str, function: FunctionType, own_package: str) -> list[tuple[str, Any]]:
     """Another installed package counts by its release, since importing it could be slow. Other code is imported."""
     top = name.partition(".")[0]
-    if top != own_package:
+    # A module that was made in memory has no origin to look up, and is the program's own.
+    is_in_memory = top in sys.modules and getattr(sys.modules[top], "__spec__", None) is None
+    if top != own_package and not is_in_memory:
         spec = importlib.util.find_spec(top)
         if spec is not None and is_installed(spec.origin) and not is_toolchain(top):
             return [(f"version {top}", installed_release(str(spec.origin), name))]
@@ -118,7 +122,8 @@ def _import(name: str, function: FunctionType, own_package: str) -> list[tuple[s
     module, words = importlib.import_module(name), summarise(function.__code__).words
     for word in words if hasattr(module, "__path__") else ():
         if word.isidentifier() and word[0] != "_" and word in function.__code__.co_names:
-            __import__(name, fromlist=[word])
+            with catching(ImportError):
+                __import__(name, fromlist=[word])
     return [] if is_toolchain(module.__name__) else list(_attributes(module, words))
 
 
