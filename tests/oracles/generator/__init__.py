@@ -67,8 +67,9 @@ class Program(NamedTuple):
     def must_load(self):
         """Whether an unchanged run must compile nothing. docs/numba.md lists what jitonce does not store."""
         holds_address = KINDS[self.kind].address or (self.use == "return value" and self.kind in FUNCTIONS)
-        hides_inputs = self.reach == "globals()" or self.use == "source made by an overload"
-        return not (holds_address or hides_inputs or "change" in self.sequel)
+        hides_inputs = not {"globals()", "source made by an overload", "typed list"}.isdisjoint(self)
+        returns_module = (self.kind, self.reach) == ("module", "jitted getter")
+        return not (holds_address or hides_inputs or returns_module or "change" in self.sequel)
 
     @property
     def has_documented_difference(self):
