@@ -29,11 +29,7 @@ def check(cluster, python, programs):
     for program in programs:
         first, control, changed, plain = (results[step][_name(program)] for step in STEPS)
         for what, got, expected in (("after the change", changed, plain), ("unchanged", control, first)):
-            if ADDRESS.sub("", got["outcome"]) == ADDRESS.sub("", expected["outcome"]):
-                continue
-            if program.has_documented_difference and _first_line(got) == _first_line(expected):
-                counts["documented differences"] += 1
-            else:
+            if ADDRESS.sub("", got["outcome"]) != ADDRESS.sub("", expected["outcome"]):
                 faults.append(f"{program}: {what} {got['outcome']!r}, and not {expected['outcome']!r}")
         # Numba rejects some crossings. Such a program must still fail in the same way, but shows nothing else.
         if _first_line(first) != _first_line(plain):

@@ -71,11 +71,6 @@ class Program(NamedTuple):
         returns_module = (self.kind, self.reach) == ("module", "jitted getter")
         return not (holds_address or hides_inputs or returns_module or "change" in self.sequel)
 
-    @property
-    def has_documented_difference(self):
-        """Numba freezes a jitable function's inputs at its first compile. Loading its caller does not."""
-        return self.reach == "module passed to a function" and self.sequel == "change the value and the signature"
-
     def source(self, step, run):
         """The text of step 1 or 2. The number `run` appears only in the function `edited`."""
         kind, reach, use = KINDS[self.kind], REACHES[self.reach], USES[self.use]
@@ -85,7 +80,8 @@ class Program(NamedTuple):
         parameters = ", ".join(filter(None, (use.parameters, reach.parameter)))
         site = f"def site({parameters}):\n{textwrap.indent(body, '    ')}"
         store = f"{kind.setup}\n{reach.store}"
-        change = _fill(_fill(store, value=kind.value), c=other)
+        # Numba's types refer weakly to functions, so once an old value is gone, a plain run depends on the collector.
+        change = _fill(_fill(f"earlier = dict(globals())\n{store.strip()}", value=kind.value), c=other)
         parts = (
             "helper = None",
             reach.setup,

@@ -7,4 +7,5 @@ loaded.py     a loaded result, which answers inspection as a compiled one does
 live.py       pickles that refer to the program's functions, classes and types instead of copying them
 places.py     how an entry names such an object, by its place in the key's graph
 signatures.py gives callees the signatures that a compile of their loaded caller would have given them
+frozen_helpers.py  does the same for the values that the overloads and intrinsics inside it would have frozen
 """

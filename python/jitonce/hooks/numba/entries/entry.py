@@ -21,7 +21,7 @@ from ..keys.graph import Edge, digest_of
 from ..keys.names import ADDRESS, is_toolchain_function, module_name, name_of
 from ..keys.session import session
 from ..tracing import answers, callees, helpers, questions, trace, warned
-from . import live
+from . import frozen_helpers, live
 from .code import Code
 from .loaded import LoadedBlock, LoadedResult
 from .places import Found, Map, Places
@@ -162,6 +162,7 @@ class Candidate:
         helpers.adopt(self._helpers)
         self._adopt_callees(loaded, objects)
         trace.attach(result.library, loaded)
+        frozen_helpers.note(result.library, session.graph.reach(self._roots.values()))
         if entry.inputs:
             session.look_again()  # their overloads have just run
         return result

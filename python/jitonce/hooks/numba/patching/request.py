@@ -9,13 +9,14 @@ from typing import Any
 
 from numba.core import config, event, sigutils
 from numba.core.caching import NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 
 from ... import client
 from ...barrier import Call, calls, catching, for_program, guard
 from ...client import Uncachable
-from ..entries import live
+from ..entries import frozen_helpers, live
 from ..entries.loaded import LoadedResult
 from ..entries.lookup import Lookup, reason
 from ..keys import memos, parts, values
@@ -30,6 +31,9 @@ from . import marks
 
 def enter(call: Call) -> None:
     """Every hook that may lead to a compile begins with this."""
+    call.enter(global_compiler_lock)
+    if not session.is_open:
+        frozen_helpers.catch_up()
     if session.join(call):
         warned.listen(call)
 

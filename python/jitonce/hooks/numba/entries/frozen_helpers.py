@@ -1,0 +1,114 @@
+"""Gives the helpers inside a loaded kernel the values that its compile would have frozen.
+
+Numba compiles an overload, a `register_jitable` function or an intrinsic once for each signature, and later kernels
+reuse that code. A load skips that compile. So if the program then rebinds a variable that such a helper reads, a later
+kernel would get the new value, where without a cache it gets the old one.
+
+So a load notes how the variables were bound. If one that a helper reads has changed by the next compile, the loaded
+kernel is first compiled after all, with the old values put back for that time.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Iterable
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+from ...barrier import Call, catching, guard
+from ..keys import values
+from ..keys.frozen import ModuleInVariable
+from ..keys.graph import Edge
+from ..keys.names import is_installed, is_toolchain, is_toolchain_function
+from ..keys.references import UNBOUND, reads
+
+
+class Binding(NamedTuple):
+    """A variable and a value of it. The owner is a namespace's dictionary, a closure's cell or a function."""
+
+    owner: Any
+    name: str
+    value: Any
+
+    def present(self) -> Binding:
+        if isinstance(self.owner, dict):
+            return self._replace(value=self.owner.get(self.name, UNBOUND))
+        with catching(ValueError):  # an empty cell
+            return self._replace(value=getattr(self.owner, self.name))
+        return self._replace(value=UNBOUND)
+
+    def has_changed(self) -> bool:
+        now, text = self.present().value, values.plain_text(self.value)
+        return now is not self.value and (text is None or text != values.plain_text(now))
+
+    def bind(self) -> None:
+        if not isinstance(self.owner, dict):
+            delattr(self.owner, self.name) if self.value is UNBOUND else setattr(self.owner, self.name, self.value)
+        elif self.value is UNBOUND:
+            self.owner.pop(self.name, None)
+        else:
+            self.owner[self.name] = self.value
+
+
+class _Load(NamedTuple):
+    of_helpers: list[Binding]
+    of_kernels: list[Binding]
+
+
+_loads: weakref.WeakKeyDictionary[Any, _Load] = weakref.WeakKeyDictionary()  # by the loaded library
+_state = SimpleNamespace(catching_up=False)
+
+
+def note(library: Any, edges: list[Edge]) -> None:
+    """Remember the bindings under which a kernel was loaded. `edges` is the part of the graph that its key covers."""
+    helpers = [value for how, value in edges if how in (values.body, values.python) and type(value) is FunctionType]
+    if of_helpers := _bindings(helpers):
+        for _, value in edges:  # a helper may also read from a module that it gets as an argument
+            module = value.module if isinstance(value, ModuleInVariable) else value
+            if isinstance(module, ModuleType) and _is_the_programs(module):
+                namespace = vars(module)
+                names = value.words & namespace.keys() if module is not value else list(namespace)
+                of_helpers += [Binding(namespace, name, namespace[name]) for name in names]
+        _loads[library] = _Load(of_helpers, _bindings(value.py_func for how, value in edges if how is values.unit))
+
+
+def catch_up() -> None:
+    """Call this under the compiler lock, before an outermost compile or load."""
+    # Another thread would see the old values while they are back, which is worse than the difference that this mends.
+    if _state.catching_up or threading.active_count() > 1:
+        return
+    for library, load in list(_loads.items()):
+        if any(binding.has_changed() for binding in load.of_helpers):
+            _compile_as_at_load(library, load)
+            del _loads[library]
+
+
+def _compile_with_old_values(call: Call, library: Any, load: _Load) -> None:
+    call.replace(_state, "catching_up", True)
+    for binding in (*load.of_helpers, *load.of_kernels):
+        if binding.has_changed():
+            call.defer(binding.present().bind)
+            binding.bind()
+    with catching(Exception):  # something else that it needs has gone; the program did not ask for this compile
+        library.compiled  # noqa: B018 - this property compiles
+
+
+def _is_the_programs(module: ModuleType) -> bool:
+    return not is_toolchain(module.__name__) and not is_installed(vars(module).get("__file__"))
+
+
+def _bindings(functions: Iterable[FunctionType]) -> list[Binding]:
+    """Of the program's own functions. An installed package has many helpers, and does not rebind what they read."""
+    found = {}
+    for function in functions:
+        if not is_installed(function.__code__.co_filename) and not is_toolchain_function(function):
+            with catching(ValueError):  # a cell of its closure is still empty
+                items, attributes = reads(function)
+                for owner, name, _ in (*items, *attributes):
+                    holder = vars(owner) if isinstance(owner, ModuleType) else owner
+                    found[id(holder), name] = Binding(holder, name, UNBOUND).present()
+    return list(found.values())
+
+
+_compile_as_at_load = guard("numba", lambda library, load: None, _compile_with_old_values)
