@@ -65,7 +65,8 @@ def test_neither_can_use_the_others_agent_scratch_or_store(node):
 
     for place in scratch, store:
         assert "Permission denied" in node.start_as(BOB, "ls", place).wait(2).stderr
-    assert len(node.fetch_as(BOB, "k", JITONCE_STORE=store, JITONCE_LOCAL=scratch).warnings) == 1
+    of_scratch, of_store = node.fetch_as(BOB, "k", JITONCE_STORE=store, JITONCE_LOCAL=scratch).warnings
+    assert "passing over the scratch directory" in of_scratch and "cannot use the store" in of_store
     assert node.builds() == ["k", "k"]
 
     for path in scratch, socket.parent, socket:  # even if she opens the way to her agent

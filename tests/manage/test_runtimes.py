@@ -65,6 +65,7 @@ def test_explain_names_each_cause(cluster, ask, numba_python):
     def causes():
         return {kernel["name"].removeprefix("__main__."): kernel["why"] for kernel in ask("explain")["kernels"]}
 
+    cluster.env["JITONCE_NUMBA"] = "marked"  # so that each cause has one row, without those of callees
     cluster.run(numba_python, STALE_KEYS, 1)
     assert list(causes().values()) == [["first compile: no entry has its name"]] * 7
 

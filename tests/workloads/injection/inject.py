@@ -99,6 +99,8 @@ class Trials:
         self.withheld = dict(_jitonce._pending) if at_install else {}
         if at_install:
             _jitonce._pending.clear()
+            # The warm-up then uses the runtime's own cache, of which the agent warns if it is in the run's directory.
+            os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()
         self.subject = importlib.import_module(f"with_{adapter}")
         getattr(self.subject, "warm_up", lambda: None)()
 
