@@ -31,12 +31,20 @@ def run(name, home, source):
     return output.getvalue() + "".join(sorted({f"{warning.category.__name__}\n" for warning in caught}))
 
 
+def forget_loads():
+    """A load whose helper's input was rebound is compiled at the next compile, which here is another program's."""
+    frozen_helpers = sys.modules.get("_jitonce.numba.entries.frozen_helpers")
+    if frozen_helpers is not None:
+        frozen_helpers._loads.clear()
+
+
 def main(results_path, programs_path):
     results, programs = Results(results_path), json.loads(Path(programs_path).read_text())
 
     def run_all(names):
         for name in names:
             results.add(name, run(name, *programs[name]))
+            forget_loads()
 
     run_surviving_crashes(run_all, list(programs), results)
 
