@@ -162,7 +162,7 @@ class Candidate:
         helpers.adopt(self._helpers)
         self._adopt_callees(loaded, objects)
         trace.attach(result.library, loaded)
-        frozen_helpers.note(result.library, session.graph.reach(self._roots.values()))
+        frozen_helpers.note(result.library, list(self._roots.values()))
         if entry.inputs:
             session.look_again()  # their overloads have just run
         return result

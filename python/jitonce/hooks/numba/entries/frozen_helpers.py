@@ -22,6 +22,7 @@ from ..keys.frozen import ModuleInVariable
 from ..keys.graph import Edge
 from ..keys.names import is_installed, is_toolchain, is_toolchain_function
 from ..keys.references import UNBOUND, reads
+from ..keys.session import session
 
 
 class Binding(NamedTuple):
@@ -54,14 +55,17 @@ class Binding(NamedTuple):
 class _Load(NamedTuple):
     of_helpers: list[Binding]
     of_kernels: list[Binding]
+    digests: list[tuple[Edge, str]]  # of the roots of its key
+    functions: set[FunctionType]  # that those lead to
 
 
 _loads: weakref.WeakKeyDictionary[Any, _Load] = weakref.WeakKeyDictionary()  # by the loaded library
 _state = SimpleNamespace(catching_up=False)
 
 
-def note(library: Any, edges: list[Edge]) -> None:
-    """Remember the bindings under which a kernel was loaded. `edges` is the part of the graph that its key covers."""
+def note(library: Any, roots: list[Edge]) -> None:
+    """Remember the bindings under which a kernel was loaded. Its key covers all that `roots` lead to."""
+    edges = session.graph.reach(roots)
     helpers = [value for how, value in edges if how in (values.body, values.python) and type(value) is FunctionType]
     if of_helpers := _bindings(helpers):
         for _, value in edges:  # a helper may also read from a module that it gets as an argument
@@ -70,7 +74,9 @@ def note(library: Any, edges: list[Edge]) -> None:
                 namespace = vars(module)
                 names = value.words & namespace.keys() if module is not value else list(namespace)
                 of_helpers += [Binding(namespace, name, namespace[name]) for name in names]
-        _loads[library] = _Load(of_helpers, _bindings(value.py_func for how, value in edges if how is values.unit))
+        of_kernels = _bindings(value.py_func for how, value in edges if how is values.unit)
+        digests = [(root, session.graph.digest(root)) for root in roots]
+        _loads[library] = _Load(of_helpers, of_kernels, digests, _compiled_functions(edges))
 
 
 def catch_up() -> None:
@@ -91,7 +97,15 @@ def _compile_with_old_values(call: Call, library: Any, load: _Load) -> None:
             call.defer(binding.present().bind)
             binding.bind()
     with catching(Exception):  # something else that it needs has gone; the program did not ask for this compile
-        library.compiled  # noqa: B018 - this property compiles
+        # If an input cannot be put back, the compile would freeze a mixture of old and new values.
+        graph = session.look_again()
+        is_equal = all(graph.digest(root) == digest for root, digest in load.digests)
+        if is_equal and _compiled_functions(graph.reach(root for root, _ in load.digests)) == load.functions:
+            library.compiled  # noqa: B018 - this property compiles
+
+
+def _compiled_functions(edges: list[Edge]) -> set[FunctionType]:
+    return {value.py_func if how is values.unit else value for how, value in edges if how in (values.unit, values.body)}
 
 
 def _is_the_programs(module: ModuleType) -> bool:
