@@ -22,23 +22,24 @@ type Run struct {
 	pid  int
 
 	mutex     sync.Mutex
-	dir       *os.File // nil if it could not be made
+	hold      *mappedHold // nil if the directory could not be made, and after Close
 	handedOut []string
-	closed    bool
 }
 
 // Use makes a run's directory, and holds it until Close.
 func Use(runDir string, pid int) *Run {
-	dir, _ := Hold(runDir)
-	return &Run{path: runDir, pid: pid, dir: dir}
+	hold, _ := newMappedHold(runDir)
+	return &Run{path: runDir, pid: pid, hold: hold}
 }
 
 // Close lets a sweep remove the directory.
 func (r *Run) Close() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.dir.Close()
-	r.closed = true
+	if r.hold != nil {
+		r.hold.release()
+		r.hold = nil
+	}
 }
 
 // Keep notes a directory that the process was given, for Repair to make again.
@@ -55,11 +56,13 @@ func (r *Run) Repair() {
 	defer r.mutex.Unlock()
 	scratch := ScratchOf(r.path)
 	// Once our scratch directory has gone, another user can take its name.
-	if r.closed || r.dir == nil || !isRemoved(r.dir) || !host.ReclaimScratch(scratch) {
+	if r.hold == nil || !r.hold.isLost() || !host.ReclaimScratch(scratch) {
 		return
 	}
-	r.dir.Close()
-	r.dir, _ = Hold(r.path)
+	if hold, err := newMappedHold(r.path); err == nil {
+		r.hold.release()
+		r.hold = hold
+	}
 	for _, path := range r.handedOut {
 		_ = os.MkdirAll(path, 0o700)
 	}

@@ -94,7 +94,7 @@ func Sweep(runDir string) {
 		if err != nil {
 			continue
 		}
-		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && !isHeld(run) {
 			if inUse == nil {
 				inUse = runsInUse()
 			}
