@@ -38,13 +38,26 @@ func (c *Counts) Add(event Event) {
 
 // IsKernel reports whether an event is the load or compile of what its runtime would itself count as a kernel.
 func IsKernel(event Event) bool {
-	_, wrapper := Owner(event.Runtime)
-	return !wrapper && (event.Kind == Hit || event.Kind == Compile || event.Kind == Bypass)
+	_, part := Owner(event.Runtime)
+	return !part && isRequest(event)
 }
 
+func isRequest(event Event) bool {
+	return event.Kind == Hit || event.Kind == Compile || event.Kind == Bypass
+}
+
+// IsHelper reports whether a runtime's name is NAME-helper. Its entries are pieces that NAME builds into its kernels,
+// such as Numba's implementation of np.mean. One kernel may need hundreds, so people see only their sum.
+func IsHelper(runtime string) bool { return strings.HasSuffix(runtime, helperSuffix) }
+
+const helperSuffix = "-helper"
+
 // Owner returns the runtime that an entry counts under. A runtime NAME-wrapper has entries that only complete a kernel
-// of NAME, such as the loop around a Numba gufunc. The runtime does not count those as kernels, so neither do we.
-func Owner(runtime string) (owner string, wrapper bool) {
+// of NAME, such as the loop around a Numba gufunc. Neither those nor helpers are kernels, but only parts of them.
+func Owner(runtime string) (owner string, part bool) {
+	if owner, part = strings.CutSuffix(runtime, helperSuffix); part {
+		return owner, true
+	}
 	return strings.CutSuffix(runtime, "-wrapper")
 }
 
