@@ -16,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 const maxFileSize = 1 << 20
@@ -81,7 +83,7 @@ func (f File) read() ([]byte, error) {
 		return nil, err
 	}
 	for _, owned := range []fs.FileInfo{link, info} {
-		if owner := int(owned.Sys().(*syscall.Stat_t).Uid); f.Kind == "project" && owner != os.Geteuid() && owner != 0 {
+		if owner := int(owned.Sys().(*syscall.Stat_t).Uid); f.Kind == "project" && !f.isOurs(owner) {
 			return nil, fmt.Errorf("somebody else (uid %d) owns it; make a copy of your own", owner)
 		}
 	}
@@ -92,6 +94,13 @@ func (f File) read() ([]byte, error) {
 		return nil, errors.New("it is not a small text file")
 	}
 	return io.ReadAll(file)
+}
+
+// isOurs knows that an NFS server which squashes users gives their files to nobody. The test for that writes beside
+// the file, so it is not made for other owners.
+func (f File) isOurs(owner int) bool {
+	const nobody = 65534
+	return owner == os.Geteuid() || owner == 0 || (owner == nobody && host.IsOurs(nobody, filepath.Dir(f.Path)))
 }
 
 func (v Values) readTOML(data []byte, path string) (warnings []string, err error) {

@@ -50,6 +50,7 @@ type Info struct {
 	Modified time.Time // by the storage's clock
 	Read     time.Time // when it was last read, where the storage records that
 	Mine     bool      // whether this user wrote it
+	Owner    int       // a uid, or 0 where the storage has none
 }
 
 // Access says who may write a store, and so whose files can be trusted.
@@ -62,6 +63,9 @@ const (
 	Group                 // the members of a group
 	Foreign               // whoever owns it; this user only reads
 )
+
+// Vouched may be added to a kind of access. The user then answers for the store, whatever its owners and modes say.
+const Vouched Access = 1 << 8
 
 // Why a backend refuses to read.
 var (

@@ -24,10 +24,14 @@ import (
 
 // A Dir implements backend.Backend. A system call cannot be interrupted, so it ignores contexts.
 type Dir struct {
-	root   string
-	access backend.Access
+	root    string
+	access  backend.Access // without backend.Vouched
+	vouched bool
 
-	// readers has the permission bits by which the owner has opened a private store to others. New files get them too.
+	nocto atomic.Bool // see nfs.go
+	// mappedUID is the owner that this user's new files get, once it has been necessary to find that out.
+	mappedUID atomic.Pointer[uint32]
+	// readers has the permission bits by which a private store is open to others. New files get them too.
 	readers atomic.Uint32
 
 	mutex     sync.Mutex
@@ -37,7 +41,10 @@ type Dir struct {
 
 // New touches nothing: the directory need not exist yet.
 func New(root string, access backend.Access) *Dir {
-	return &Dir{root: root, access: access, reading: map[string]keptFile{}, appending: map[string]*os.File{}}
+	return &Dir{
+		root: root, access: access &^ backend.Vouched, vouched: access&backend.Vouched != 0,
+		reading: map[string]keptFile{}, appending: map[string]*os.File{},
+	}
 }
 
 // Intercept stands between a Dir and each operation on its filesystem, when a test sets it.
@@ -59,6 +66,15 @@ func open(path string, flags int, mode fs.FileMode) (file *os.File, err error) {
 	return file, err
 }
 
+// openToRead opens a file or a directory as its server has it now.
+func (d *Dir) openToRead(path string, flags int) (*os.File, error) {
+	file, err := open(path, os.O_RDONLY|flags, 0)
+	if err == nil && d.nocto.Load() {
+		revalidate(int(file.Fd()))
+	}
+	return file, goneIfStale(err)
+}
+
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
 func (d *Dir) path(name string) string { return filepath.Join(d.root, name) }
@@ -68,9 +84,9 @@ func (d *Dir) Location() string { return d.root }
 
 // List implements backend.Backend.
 func (d *Dir) List(_ context.Context, folder, prefix string) ([]string, error) {
-	names, err := readNames(d.path(folder))
+	names, err := d.readNames(d.path(folder))
 	if isGone(err) && d.refreshLookup(d.path(folder)) {
-		names, err = readNames(d.path(folder))
+		names, err = d.readNames(d.path(folder))
 	}
 	if err != nil && !isGone(err) {
 		return nil, err
@@ -88,31 +104,32 @@ func (d *Dir) refreshLookup(dir string) bool {
 		return err == nil
 	}
 	parent := filepath.Dir(dir)
-	names, err := readNames(parent)
+	names, err := d.readNames(parent)
 	if isGone(err) && parent != dir && d.refreshLookup(parent) {
-		names, _ = readNames(parent)
+		names, _ = d.readNames(parent)
 	}
 	return slices.Contains(names, filepath.Base(dir))
 }
 
-func readNames(dir string) ([]string, error) {
-	file, err := open(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+func (d *Dir) readNames(dir string) ([]string, error) {
+	file, err := d.openToRead(dir, syscall.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return file.Readdirnames(0)
+	names, err := file.Readdirnames(0)
+	return names, goneIfStale(err)
 }
 
 // Stat implements backend.Backend.
 func (d *Dir) Stat(_ context.Context, name string) (backend.Info, error) {
 	info, err := os.Lstat(d.path(name))
 	if err != nil {
-		return backend.Info{}, err
+		return backend.Info{}, goneIfStale(err)
 	}
 	stat := info.Sys().(*syscall.Stat_t)
 	return backend.Info{
 		Type: info.Mode().Type(), Size: info.Size(), Modified: info.ModTime(),
-		Read: time.Unix(stat.Atim.Unix()), Mine: int(stat.Uid) == os.Geteuid(),
+		Read: time.Unix(stat.Atim.Unix()), Mine: d.isMine(stat.Uid), Owner: int(stat.Uid),
 	}, nil
 }

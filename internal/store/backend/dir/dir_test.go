@@ -154,8 +154,10 @@ func TestRangesShareOneOpenUntilTheFileHasGone(t *testing.T) {
 func TestAStaleHandleMeansThatTheFileHasGone(t *testing.T) {
 	d := newDir(t, backend.Private)
 	must(t, save(t, d, "v1/pack", false))
-	failAt(t, "read", syscall.ESTALE, false)
-	if err := read(t, d, "v1/pack", 1); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatal(err)
+	for _, operation := range []string{"read", "open"} {
+		failAt(t, operation, syscall.ESTALE, false)
+		if ranged, whole := read(t, d, "v1/pack", 1), read(t, d, "v1/pack", 0); !errors.Is(ranged, fs.ErrNotExist) || !errors.Is(whole, fs.ErrNotExist) {
+			t.Fatal(operation, ranged, whole)
+		}
 	}
 }

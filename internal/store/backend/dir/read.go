@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
-	"syscall"
 )
 
 // A file that is read by ranges is a pack, whose other entries are usually wanted next.
@@ -21,7 +19,7 @@ type keptFile struct {
 // Open implements backend.Backend.
 func (d *Dir) Open(_ context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
 	if offset == 0 && length == 0 {
-		return d.openFile(name, true)
+		return d.openWhole(name, true)
 	}
 	file, err := d.keep(name)
 	if length == 0 {
@@ -32,8 +30,26 @@ func (d *Dir) Open(_ context.Context, name string, offset, length int64) (io.Rea
 
 // OpenUnchecked implements backend.Backend.
 func (d *Dir) OpenUnchecked(_ context.Context, name string) (io.ReadCloser, int64, error) {
-	return d.openFile(name, false)
+	return d.openWhole(name, false)
 }
+
+func (d *Dir) openWhole(name string, mustBeTrusted bool) (io.ReadCloser, int64, error) {
+	file, size, err := d.openFile(name, mustBeTrusted)
+	if err != nil {
+		return nil, 0, err
+	}
+	return wholeFile{file}, size, nil
+}
+
+// A wholeFile may be removed by another node while it is read.
+type wholeFile struct{ file *os.File }
+
+func (w wholeFile) Read(data []byte) (count int, err error) {
+	err = do("read", w.file.Name(), func() (err error) { count, err = w.file.Read(data); return err })
+	return count, goneIfStale(err)
+}
+
+func (w wholeFile) Close() error { return w.file.Close() }
 
 // keep opens a file, unless it is open already.
 func (d *Dir) keep(name string) (file keptFile, err error) {
@@ -80,8 +96,5 @@ func (r keptReader) ReadAt(data []byte, offset int64) (count int, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		r.dir.closeKept(func(name string) bool { return name == r.name })
 	}
-	if errors.Is(err, syscall.ESTALE) { // how NFS says that another node has removed the file
-		err = fs.ErrNotExist
-	}
-	return count, err
+	return count, goneIfStale(err)
 }

@@ -143,7 +143,11 @@ func (d *Dir) folderMode() fs.FileMode {
 	if d.access == backend.Group {
 		return 0o770 | fs.ModeSetgid
 	}
-	return 0o700 | fs.FileMode(d.readers.Load())
+	mode := 0o700 | fs.FileMode(d.readers.Load())
+	if mode&0o020 != 0 {
+		mode |= fs.ModeSetgid
+	}
+	return mode
 }
 
 func (d *Dir) fileMode() fs.FileMode { return d.folderMode().Perm() &^ 0o111 }
@@ -160,7 +164,7 @@ func rename(from, to string) error {
 }
 
 func remove(path string) error {
-	if err := do("remove", path, func() error { return os.Remove(path) }); !isGone(err) {
+	if err := do("remove", path, func() error { return os.Remove(path) }); !isGone(goneIfStale(err)) {
 		return err
 	}
 	return nil
