@@ -90,6 +90,11 @@ func OpenStore(settings config.Settings) *store.Store {
 	return store.Open(settings.Store, tiers.AccessOf(settings))
 }
 
+// OpenReadStore is OpenStore for one of the read stores.
+func OpenReadStore(location string, settings config.Settings) *store.Store {
+	return store.Open(location, tiers.ReadAccessOf(settings))
+}
+
 // Growth is what this agent has added to a store since its last upkeep.
 type Growth = tiers.Growth
 

@@ -12,6 +12,7 @@ import (
 	"github.com/jitonce/jitonce/internal/cache/tiers"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/node/awake"
 )
 
 // A Request asks for one key.
@@ -48,7 +49,7 @@ func (s *Session) Get(ctx context.Context, request Request) *Ticket {
 	t := &Ticket{Request: request, session: s, digest: request.Key.Digest(), asked: time.Now()}
 	if s.cachesNothing() {
 		t.Reason = "the mode is " + string(s.Settings.Mode)
-	} else if t.search = s.tiers().Search(t.digest, &t.Result, s.accepts); s.Only == nil {
+	} else if t.search = s.renewedTiers().Search(t.digest, &t.Result, s.accepts); s.Only == nil {
 		t.Keep = true
 		t.resolve(ctx)
 		t.admitVariant()
@@ -89,8 +90,12 @@ func (t *Ticket) resolve(ctx context.Context) {
 	if t.search.OnNode() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, maxWaits*min(maxWait, math.MaxInt64/maxWaits))
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if maxWait <= 0 {
+		cancel()
+	}
+	timer := awake.AfterFunc(maxWaits*min(maxWait, math.MaxInt64/maxWaits), cancel)
 	for again := true; again; {
 		if f, leads := s.member.Enter(t.digest); leads {
 			again = false
@@ -99,7 +104,7 @@ func (t *Ticket) resolve(ctx context.Context) {
 			again = t.follow(ctx, f)
 		}
 	}
-	if maxWait > 0 && t.waited >= maxWait {
+	if min(t.waited, timer.Stop()) >= maxWait && maxWait > 0 {
 		s.Warn("stall", fmt.Sprintf("waited %v for a peer to compile %q, after which one waiting process compiles it too; "+
 			"JITONCE_MAX_WAIT sets the limit", maxWait, t.Key.Name))
 	}

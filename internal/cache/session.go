@@ -52,8 +52,10 @@ type Session struct {
 	cache    *Cache
 	notifier Notifier
 	member   *flight.Member
-	holder   string             // its name on a lease
-	tiers    func() *tiers.View // opens the stores at the first call
+	holder   string // its name on a lease
+
+	opening sync.Mutex
+	view    *tiers.View // nil until the stores are needed
 
 	mutex   sync.Mutex // a ticket may be settled from another goroutine
 	tickets []*Ticket  // the open ones, outermost first
@@ -61,17 +63,32 @@ type Session struct {
 
 // Connect begins a session. It touches no store until the first Get.
 func (c *Cache) Connect(program Program, notifier Notifier) *Session {
-	s := &Session{
+	return &Session{
 		Program: program, cache: c, notifier: notifier,
 		member: c.flights.NewMember(program.Settings.Store, program.PID), holder: c.leases.NewHolder(),
 	}
-	s.tiers = sync.OnceValue(func() *tiers.View {
-		return c.node.Open(tiers.Options{
+}
+
+// tiers opens the stores at the first call.
+func (s *Session) tiers() *tiers.View {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if s.view == nil {
+		s.view = s.cache.node.Open(tiers.Options{
 			Settings: s.Settings, Job: s.Labels.Job, Writes: s.writesStore(), Creates: s.writesStore() && s.Only == nil,
-			Warn: func(text string) { s.Warn("cache", text) },
+			Warn: s.Warn,
 		})
-	})
-	return s
+	}
+	return s.view
+}
+
+// renewedTiers also takes back the stores whose trouble has passed.
+func (s *Session) renewedTiers() *tiers.View {
+	view := s.tiers().Renew()
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	s.view = view
+	return view
 }
 
 // Close hands each of the session's unfinished compiles to one of those who wait for it.
@@ -123,13 +140,17 @@ func (s *Session) Warn(cause, text string) {
 // record adds an event to the journal, and prints it if the user asked for a log.
 func (s *Session) record(event journal.Event) {
 	name := journalName{about: s.Settings.Store}
+	var view *tiers.View
 	if !s.cachesNothing() {
-		name.in = s.tiers().JournalStore()
+		view = s.tiers()
+		name.in = view.JournalStore()
 	}
 	if s.cache.journal(name).Add(event) && name.in != nil {
-		s.tiers().Grew(s.tiers().Shared, journal.LineSize)
+		view.Grew(view.Shared, journal.LineSize)
 	}
-	if s.Settings.Log && event.Kind != journal.Use {
+	// A program may have hundreds of helpers, whose lines would bury those of its kernels.
+	isHelpers := journal.IsHelper(event.Runtime) && (event.Kind == journal.Hit || event.Kind == journal.Compile)
+	if s.Settings.Log && event.Kind != journal.Use && !isHelpers {
 		s.notifier.Say(describe(event))
 	}
 }

@@ -94,8 +94,9 @@ func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error 
 		return nil
 	}
 	meta := entry.Meta{Key: t.Key, Notes: notes, Created: time.Now(), Job: s.Labels.Job, Node: s.Labels.Node, Mode: string(s.Settings.Mode)}
-	switch e, err := entry.Seal(t.digest, meta, t.elapsed(), body, size, s.cache.scratch); {
-	case errors.Is(err, io.EOF):
+	source := &watchedReader{Reader: body}
+	switch e, err := entry.Seal(t.digest, meta, t.elapsed(), source, size, s.cache.scratch); {
+	case err != nil && source.failed:
 		return err
 	case errors.Is(err, entry.ErrTooLarge):
 		t.Refuse(err.Error())
@@ -113,6 +114,18 @@ func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error 
 		s.record(event)
 	}
 	return nil
+}
+
+// A watchedReader tells a program that has gone, by whatever error, from a disk that is full.
+type watchedReader struct {
+	io.Reader
+	failed bool
+}
+
+func (r *watchedReader) Read(data []byte) (int, error) {
+	count, err := r.Reader.Read(data)
+	r.failed = err != nil
+	return count, err
 }
 
 // publish stores e and wakes those who wait for it. If it does not store e, it says why.
@@ -186,7 +199,9 @@ func (t *Ticket) settle(kind journal.Kind) journal.Event {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if i := slices.Index(s.tickets, t); i >= 0 {
-		if i > 0 {
+		if i > 0 && journal.IsHelper(t.Key.Runtime) { // its time is part of the kernel that it is compiled for
+			s.tickets[i-1].nested += t.nested
+		} else if i > 0 {
 			s.tickets[i-1].nested += time.Since(t.asked)
 		}
 		s.tickets = slices.Delete(s.tickets, i, i+1)

@@ -60,6 +60,6 @@ The status is 1 if it finds a problem.`,
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	command.Flags().BoolVar(&fix, "fix", false, "remove the bad entries that the scan finds")
 	command.Flags().IntVar(&pid, "pid", 0, "the `process` to examine")
-	addSettingFlags(command, "store", "read_stores", "group_store", "local", "mode", "runtimes", "hang_after")
+	addSettingFlags(command, "store", "read_stores", "group_store", "trust_store", "local", "mode", "runtimes", "hang_after")
 	return command
 }

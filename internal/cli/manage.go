@@ -39,7 +39,7 @@ type result interface {
 // manage makes a command open the store, do its work and print the result. Work may return both a result and an error.
 func manage(command *cobra.Command, work func(m *manager, arguments []string) (result, error), settings ...string) *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print JSON")
-	addSettingFlags(command, append(settings, "store", "group_store", "local")...)
+	addSettingFlags(command, append(settings, "store", "group_store", "trust_store", "local")...)
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		if err := refuseEmptyFlags(command); err != nil {
 			return err

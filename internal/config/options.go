@@ -37,6 +37,7 @@ func Options() []Option {
 		{Name: "store", Flag: "store", isPath: true, clean: cleanPath, Help: "the shared store, a `directory` (default ~/.cache/jitonce/store)"},
 		{Name: "read_stores", Flag: "read-store", Separator: ":", isPath: true, clean: cleanPath, Help: "a further store that is only read: a `directory`; may be repeated"},
 		{Name: "group_store", Flag: "group-store", Default: "false", Switch: true, clean: cleanSwitch, Help: "share the store with its directory's group, whose members you trust"},
+		{Name: "trust_store", Flag: "trust-store", Default: "false", Switch: true, clean: cleanSwitch, Help: "load from the stores whatever their owners and modes, which some mounts make up"},
 		{Name: "local", Flag: "local", isPath: true, clean: cleanPath, Help: "a `directory` on the node for copies, sockets and private caches"},
 		{Name: "mode", Flag: "mode", Default: "normal", clean: oneOf("normal", "readonly", "rank0", "recache", "nocache", "bypass"), Help: "the `mode`: normal, readonly, rank0, recache, nocache or bypass"},
 		{Name: "runtimes", Flag: "runtimes", Separator: ",", clean: cleanRuntime, Help: "a `list`: -name leaves a runtime alone, +name handles one that was not detected"},

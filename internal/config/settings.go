@@ -24,6 +24,7 @@ type Settings struct {
 	Store      string
 	ReadStores []string
 	GroupStore bool
+	TrustStore bool
 	Local      string
 	Mode       Mode
 	Runtimes   []string // each "+name" or "-name"
@@ -46,6 +47,7 @@ func Parse(texts map[string]string) Settings {
 		Store:      texts["store"],
 		ReadStores: list("read_stores", ':'),
 		GroupStore: texts["group_store"] == "true",
+		TrustStore: texts["trust_store"] == "true",
 		Local:      texts["local"],
 		Mode:       Mode(texts["mode"]),
 		Runtimes:   list("runtimes", ','),

@@ -20,6 +20,8 @@ type Entry struct {
 	Header
 	memory []byte
 	file   *os.File
+	// release is set if the copy is a Pool's.
+	release func()
 }
 
 // Seal makes the entry for a compile whose result is the next size bytes of body.
@@ -103,7 +105,9 @@ func (e *Entry) Meta() (Meta, error) {
 
 // Close frees the copy. It does nothing to a nil Entry.
 func (e *Entry) Close() {
-	if e != nil && e.file != nil {
+	if e != nil && e.release != nil {
+		e.release()
+	} else if e != nil && e.file != nil {
 		e.file.Close()
 	}
 }

@@ -35,6 +35,7 @@ def enable(
     store: Path | None = None,
     read_stores: Path | Iterable[Path] | None = None,
     group_store: bool | None = None,
+    trust_store: bool | None = None,
     local: Path | None = None,
     mode: Literal["normal", "readonly", "rank0", "recache", "nocache", "bypass"] | None = None,
     runtimes: str | Iterable[str] | None = None,

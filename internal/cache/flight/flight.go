@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/node/awake"
 )
 
 // A Table holds an agent's flights. Its mutex guards them and their members, and is never held across a wait.
@@ -57,8 +58,9 @@ type Flight struct {
 	outcome   Outcome
 
 	onEnd  func(Outcome)
-	slow   bool // the leader compiles or waits for another node, so following it counts as a wait
-	landed bool // the entry is stored, and the flight lasts only for its leader's head start
+	hold   *awake.Timer // nil if followers wait for as long as the leader compiles
+	slow   bool         // the leader compiles or waits for another node, so following it counts as a wait
+	landed bool         // the entry is stored, and the flight lasts only for its leader's head start
 }
 
 // An Outcome says why a follower was woken, and so what it should do.
@@ -96,7 +98,10 @@ func (m *Member) Enter(key entry.Digest) (f *Flight, leads bool) {
 // The time that it returns is 0 if the leader only had to fetch the entry.
 func (m *Member) Follow(ctx context.Context, f *Flight, maxWait time.Duration) (_ Outcome, waited time.Duration) {
 	began := time.Now()
-	var overdue, recheck <-chan time.Time
+	var recheck <-chan time.Time
+	var timer *awake.Timer
+	defer func() { timer.Stop() }()
+	overdue := make(chan struct{}, 1)
 	m.locked(func() {
 		if m.following = f; len(m.compiles) > 0 {
 			recheck = time.Tick(cycleCheck)
@@ -120,7 +125,7 @@ func (m *Member) Follow(ctx context.Context, f *Flight, maxWait time.Duration) (
 					maxWait = 0
 				}
 			})
-			compiling, overdue = nil, time.After(maxWait)
+			compiling, timer = nil, awake.AfterFunc(maxWait, func() { overdue <- struct{}{} })
 		case <-overdue:
 			m.locked(func() { f.leader.stalled = f.leader.stalled || !f.landed })
 			f.End(Stalled)
@@ -144,7 +149,7 @@ func (f *Flight) Compile(hold time.Duration, onEnd func(Outcome)) {
 	m.locked(func() { f.slow, f.onEnd, m.compiles = true, onEnd, append(m.compiles, f) })
 	close(f.compiling)
 	if hold > 0 {
-		time.AfterFunc(hold, func() { f.End(Failed) })
+		m.locked(func() { f.hold = awake.AfterFunc(hold, func() { f.End(Failed) }) })
 	}
 }
 
@@ -163,7 +168,7 @@ func (f *Flight) End(outcome Outcome) {
 	}
 	f.ending.Do(func() {
 		f.stopCompiling(outcome)
-		f.leader.locked(func() { delete(f.leader.table.flights, f.name) })
+		f.leader.locked(func() { delete(f.leader.table.flights, f.name); f.hold.Stop() })
 		f.outcome = outcome
 		close(f.done)
 	})

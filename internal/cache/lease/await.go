@@ -62,7 +62,7 @@ type wait struct {
 	Result
 	*Keeper
 	last   *store.LeaseState // nil if there was no lease at the last look
-	since  time.Time         // when it first saw that generation
+	held   time.Duration     // the pauses since it first saw that generation
 	silent time.Duration     // the pauses since it last saw the pulse change
 	pause  time.Duration
 }
@@ -118,7 +118,7 @@ func (w *wait) look() (lease *store.LeaseState, over bool) {
 // see restarts the clocks for a new holder, so that the waiters who lose a takeover go on to wait for its winner.
 func (w *wait) see(lease *store.LeaseState) {
 	if lease == nil || w.last == nil || lease.Generation != w.last.Generation {
-		w.since, w.silent = time.Now(), 0
+		w.held, w.silent = 0, 0
 	} else if lease.Pulse != w.last.Pulse {
 		w.silent = 0
 	}
@@ -127,7 +127,7 @@ func (w *wait) see(lease *store.LeaseState) {
 
 func (w *wait) mayTakeOver() bool {
 	w.Died = w.last.Orphaned || w.silent >= w.timing.Dead || diedHere(w.last.Holder)
-	w.Stalled = !w.Died && w.MaxWait > 0 && w.hasStalled(w.last.Holder, time.Since(w.since) >= w.MaxWait)
+	w.Stalled = !w.Died && w.MaxWait > 0 && w.hasStalled(w.last.Holder, w.held >= w.MaxWait)
 	return w.Died || w.Stalled
 }
 
@@ -165,6 +165,7 @@ func (w *wait) sleep(ctx context.Context) {
 	case <-ctx.Done():
 	case <-time.After(pause):
 	}
-	w.silent += pause // not the time that passed, since the whole job may have been suspended, its holder too
+	// These are not the time that passed, since the whole job may have been suspended, its holder too.
+	w.silent, w.held = w.silent+pause, w.held+pause
 	w.pause = min(w.pause*3/2, w.timing.LastPoll)
 }

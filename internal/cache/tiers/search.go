@@ -73,7 +73,7 @@ func (s *Search) Load(tier *Tier, refs []entry.Ref) bool {
 		if slices.Contains(s.outdated, ref) {
 			continue
 		}
-		switch e, err := tier.Load(ref, s.view.node.scratch); {
+		switch e, err := s.view.node.load(tier, ref); {
 		case errors.Is(err, fs.ErrNotExist): // it was evicted since the listing
 		case err != nil:
 			s.cannotLoad(tier, ref, err)
@@ -87,6 +87,17 @@ func (s *Search) Load(tier *Tier, refs []entry.Ref) bool {
 		}
 	}
 	return false
+}
+
+// load reads an entry from a tier, unless another of the node's programs is using it at this moment.
+func (n *Node) load(tier *Tier, ref entry.Ref) (*entry.Entry, error) {
+	return n.loaded.Load(ref, func() (*entry.Entry, error) {
+		if tier.shared != nil {
+			tier.shared.loads <- struct{}{}
+			defer func() { <-tier.shared.loads }()
+		}
+		return tier.Load(ref, n.scratch)
+	})
 }
 
 // cannotLoad discards a file only if the file is at fault. Any other error may be this node's own, such as a full disk.

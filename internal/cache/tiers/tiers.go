@@ -34,19 +34,22 @@ type Node struct {
 	storeLimit time.Duration
 	backends   Backends
 	tidying    sync.Mutex // held while entries are uploaded and the node tier is trimmed
+	loaded     entry.Pool
 
-	mutex   sync.Mutex // never held across a call to a store
-	local   map[string]*store.Store
-	shared  map[sharedName]*sharedStore
-	revoked map[entry.Ref]bool // by any store's marks, or by this agent
+	mutex    sync.Mutex // never held across a call to a store
+	local    map[string]*store.Store
+	shared   map[sharedName]*sharedStore
+	revoked  map[entry.Ref]bool     // by any store's marks, or by this agent
+	stranded map[string][]entry.Ref // by store; see strand
 	chores
 }
 
-// NewNode keeps the node tier under scratch, and gives a shared store up when a call takes longer than storeLimit.
+// NewNode keeps the node tier under scratch, and avoids a shared store for a while if a call takes longer than storeLimit.
 func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node {
 	return &Node{
 		scratch: scratch, storeLimit: storeLimit, backends: backends,
 		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
+		stranded: map[string][]entry.Ref{},
 	}
 }
 
@@ -86,6 +89,7 @@ func (n *Node) localTier(words ...string) *Tier {
 type sharedStore struct {
 	*store.Store
 	guard *guard.Guard
+	loads chan struct{} // has an item for each entry that is being read, since each takes descriptors
 	// unguarded is for journals and upkeep. No program waits for those, and they sync files, which can be slow
 	// on a healthy server. So they have no time limit, and cannot make the store count as hung.
 	unguarded *store.Store
@@ -98,17 +102,22 @@ type sharedStore struct {
 type sharedName struct {
 	location string
 	access   backend.Access
+	limit    time.Duration // so that one program's short limit does not make the store count as hung for the others
 }
 
-func (n *Node) sharedStore(location string, access backend.Access) *sharedStore {
+const maxLoads = 32
+
+func (n *Node) sharedStore(location string, access backend.Access, limit time.Duration) *sharedStore {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	name := sharedName{location, access}
+	name := sharedName{location, access, limit}
 	if n.shared[name] == nil {
 		storage := n.backends(location, access)
-		guarded := guard.New(storage, n.storeLimit)
+		guarded := guard.New(storage, limit)
 		s := store.New(guarded)
-		n.shared[name] = &sharedStore{Store: s, guard: guarded, unguarded: s.Through(storage), usage: newUsage()}
+		n.shared[name] = &sharedStore{
+			Store: s, guard: guarded, loads: make(chan struct{}, maxLoads), unguarded: s.Through(storage), usage: newUsage(),
+		}
 	}
 	return n.shared[name]
 }
@@ -128,12 +137,18 @@ func (m cachedMarks) usable() bool {
 }
 
 // readMarks runs for each program that has just begun. The ranks of a job that begin together share one read.
-func (n *Node) readMarks(s *sharedStore, job string, create bool) cachedMarks {
+// vet is a further check of a store that has passed its own.
+func (n *Node) readMarks(s *sharedStore, job string, create bool, vet func() error) cachedMarks {
 	s.readingMarks.Lock()
 	defer s.readingMarks.Unlock()
 	if s.latest.job != job || time.Since(s.latest.at) >= time.Second || (create && !s.latest.create) {
 		marks, err := s.Marks(create)
-		n.locked(func() { maps.Copy(n.revoked, marks.Revoked) })
+		if err == nil {
+			err = vet()
+		}
+		if err == nil {
+			n.locked(func() { maps.Copy(n.revoked, marks.Revoked) })
+		}
 		s.latest = cachedMarks{marks.Epoch, err, job, create, time.Now()}
 	}
 	return s.latest

@@ -2,15 +2,15 @@ package tiers
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"sync/atomic"
+	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/backend/guard"
 )
 
 // Options say how one program uses the stores.
@@ -19,7 +19,7 @@ type Options struct {
 	Job     string
 	Writes  bool // whether the program's mode and rank let it write the store
 	Creates bool // whether it also makes the store if there is none
-	Warn    func(text string)
+	Warn    func(cause, text string)
 }
 
 // A View is the tiers of one program.
@@ -31,85 +31,104 @@ type View struct {
 	options     Options
 	readStores  []*Tier
 	copies      *Tier
-	writeFailed atomic.Bool // the store is then only read for the rest of this session
+	writeFailed atomic.Bool // the store is then only read, until the view is renewed
+	trouble     trouble
 }
 
 // AccessOf says who may write the store that settings name.
 func AccessOf(settings config.Settings) backend.Access {
 	if settings.GroupStore {
-		return backend.Group
+		return backend.Group | vouching(settings)
 	}
-	return backend.Private
+	return backend.Private | vouching(settings)
+}
+
+// ReadAccessOf is AccessOf for the read stores.
+func ReadAccessOf(settings config.Settings) backend.Access {
+	return backend.Foreign | vouching(settings)
+}
+
+func vouching(settings config.Settings) backend.Access {
+	if settings.TrustStore {
+		return backend.Vouched
+	}
+	return 0
 }
 
 // Open checks a program's stores and reads their marks. It warns of each store that it has to leave out.
-func (n *Node) Open(options Options) *View {
-	v := &View{node: n, options: options}
+func (n *Node) Open(options Options) *View { return n.open(options, firstPause) }
+
+// open is told how long to wait before trying again what fails this time.
+func (n *Node) open(options Options, pause time.Duration) *View {
+	v := &View{node: n, options: options, trouble: trouble{pause: pause}}
+	v.Unpublished = n.localTier("unpublished", options.Store)
+	// A user who will not wait long for a compile does not want to wait long for a store either.
+	limit := min(max(options.MaxWait, n.storeLimit/5), n.storeLimit)
 	// The stores' locations and epochs name the node's folder of copies, so a new epoch abandons the old copies.
 	identity := []string{options.Store}
 	open := func(name, location string, access backend.Access, create bool) *Tier {
-		shared := n.sharedStore(location, access)
-		// A user who will not wait long for a compile does not want to wait long for a store either.
-		shared.guard.SetLimit(min(max(options.MaxWait, n.storeLimit/5), n.storeLimit))
-		tier, marks := &Tier{shared.Store, name, shared, create}, n.readMarks(shared, options.Job, create)
-		rankZeroWillMakeIt := access != backend.Foreign && options.Mode == config.Rank0 && marks.usable()
+		shared := n.sharedStore(location, access, limit)
+		tier := &Tier{shared.Store, name, shared, create}
+		marks := n.readMarks(shared, options.Job, create, func() error { return v.checkOwner(tier, access) })
+		rankZeroWillMakeIt := name == "store" && options.Mode == config.Rank0 && marks.usable()
 		if marks.err != nil && !rankZeroWillMakeIt {
 			v.WarnOf(tier, "use", marks.err)
 		}
-		if !marks.usable() {
+		// A read store that is missing has no owner to check yet, and whoever makes it later must not be loaded from.
+		if !marks.usable() || (marks.err != nil && name != "store") {
+			v.trouble.note(tier, marks.err)
 			return nil
 		}
 		identity = append(identity, location, marks.epoch)
 		return tier
 	}
 	if options.Store == "" {
-		options.Warn("there is no home directory for a store, so kernels are shared on this node only; set JITONCE_STORE")
+		options.Warn("no store", "there is no home directory for a store, so kernels are shared on this node only; set JITONCE_STORE")
 	} else {
 		v.Shared = open("store", options.Store, AccessOf(options.Settings), options.Creates)
 	}
 	for _, location := range options.ReadStores {
-		if tier := open("read store", location, backend.Foreign, false); tier != nil {
+		if tier := open("read store", location, ReadAccessOf(options.Settings), false); tier != nil {
 			v.readStores = append(v.readStores, tier)
 		}
 	}
-	v.copies, v.Unpublished = n.localTier(identity...), n.localTier("unpublished", options.Store)
+	v.copies = n.localTier(identity...)
 	marks, _ := v.Unpublished.Marks(false) // what was revoked here when the store could not be told
 	n.locked(func() { maps.Copy(n.revoked, marks.Revoked) })
 	return v
 }
 
-// WarnOf tells the user what the failure to do something at a tier costs, and what to do about it.
-func (v *View) WarnOf(tier *Tier, verb string, err error) {
-	if tier.shared == nil {
-		v.options.Warn(fmt.Sprintf("cannot %s the node tier in %s (%v); set JITONCE_LOCAL to a directory with room", verb, v.node.scratch, err))
-		return
+// checkOwner refuses a read store that has changed hands. Its first owner is noted in the store or, failing that,
+// on the node.
+func (v *View) checkOwner(tier *Tier, access backend.Access) error {
+	if access != backend.Foreign {
+		return nil
 	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
+	if v.Shared != nil {
+		if err := v.Shared.CheckOwnerOf(tier.Store, v.CanWrite(v.Shared)); err != nil || v.CanWrite(v.Shared) {
+			return err
+		}
 	}
-	next := "Run `jitonce doctor`, or set JITONCE_STORE"
-	if tier.name != "store" {
-		next = "Check JITONCE_READ_STORES"
-	}
-	v.options.Warn(fmt.Sprintf("cannot %s the %s %s (%v), so some kernels are compiled again. %s", verb, tier.name, tier.Location(), err, next))
+	return v.Unpublished.CheckOwnerOf(tier.Store, true)
 }
 
 // CanWrite reports whether the program may write a tier, and has not failed to.
 func (v *View) CanWrite(tier *Tier) bool {
-	return tier != nil && tier.writable && (tier != v.Shared || !v.writeFailed.Load())
+	return tier != nil && tier.writable && (tier != v.Shared || (!v.writeFailed.Load() && !tier.shared.guard.Hung()))
 }
 
 // WriteFailed warns of a failed write. If it was the store's, the node tier takes the program's later writes.
 func (v *View) WriteFailed(tier *Tier, err error) {
-	if tier == v.Shared {
+	if tier == v.Shared && !errors.Is(err, guard.ErrHung) { // the guard knows when a hang is over
 		v.writeFailed.Store(true)
+		v.trouble.note(tier, err)
 	}
 	v.WarnOf(tier, "write", err)
 }
 
 // JournalStore returns the store if the program's journal belongs there, and otherwise nil.
 func (v *View) JournalStore() *store.Store {
-	if !v.CanWrite(v.Shared) || v.Shared.shared.guard.Hung() {
+	if !v.CanWrite(v.Shared) {
 		return nil
 	}
 	return v.Shared.shared.unguarded
@@ -132,7 +151,11 @@ func (v *View) put(tier *Tier, e *entry.Entry) bool {
 // It reports whether any of those took it.
 func (v *View) Publish(e *entry.Entry) bool {
 	if !v.put(v.Shared, e) {
-		return v.put(v.Unpublished, e)
+		kept := v.put(v.Unpublished, e)
+		if kept && v.options.Creates {
+			v.node.strand(v.options.Store, e.Ref)
+		}
+		return kept
 	}
 	v.noteUse(e.Ref, true)
 	v.put(v.copies, e)

@@ -1,47 +1,63 @@
 // Package guard bounds the time that a backend may take. A call on a hung network filesystem never returns and
 // cannot be interrupted, so each call runs in a goroutine that the guard can leave behind.
+//
+// After a time-out every call fails at once, while the guard asks in the background whether the backend is back.
 package guard
 
 import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"sync/atomic"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
-// ErrHung is the answer to the call that timed out, and at once to every later one.
+// ErrHung is the answer to the call that timed out, and at once to later ones until the backend answers again.
 var ErrHung = errors.New("it has stopped answering")
 
-// A transfer gets this much more time for each byte, which is a rate of 10 MB a second.
-const timePerByte = 100 * time.Nanosecond
+const (
+	// A transfer gets this much more time for each byte, which is a rate of 10 MB a second.
+	timePerByte = 100 * time.Nanosecond
+	// Each call under way takes a thread and a descriptor, which count against the job's limits.
+	maxCalls = 32
 
-// A Guard is a backend.Backend that gives up on the one that it wraps after one time-out.
+	firstPause   = time.Second
+	longestPause = 30 * time.Second // between the probes of one outage
+	longestRest  = 10 * time.Minute // before the first probe of an outage that soon follows another
+)
+
+// A Guard is a backend.Backend that stops calling the one that it wraps while that hangs.
 type Guard struct {
 	inner backend.Backend
-	limit atomic.Int64 // a time.Duration
+	limit time.Duration
+	calls chan struct{} // has an item for each call under way
 	hung  atomic.Bool
+
+	// These belong to whoever has set hung, until it is cleared.
+	rest      time.Duration
+	recovered time.Time
 }
 
 // New wraps a backend, whose calls may each take up to limit.
 func New(inner backend.Backend, limit time.Duration) *Guard {
-	g := &Guard{inner: inner}
-	g.SetLimit(limit)
-	return g
+	return &Guard{inner: inner, limit: limit, calls: make(chan struct{}, maxCalls)}
 }
 
-// SetLimit changes the limit for later calls.
-func (g *Guard) SetLimit(limit time.Duration) { g.limit.Store(int64(limit)) }
-
-// Hung reports whether a call has timed out.
+// Hung reports whether a call has timed out, and the backend has not answered since.
 func (g *Guard) Hung() bool { return g.hung.Load() }
 
 // call runs an operation that transfers size bytes.
 func call[T any](ctx context.Context, g *Guard, size int64, operation func(context.Context) (T, error)) (T, error) {
 	var nothing, value T
 	if g.Hung() {
+		return nothing, ErrHung
+	}
+	g.calls <- struct{}{}
+	defer func() { <-g.calls }()
+	if g.Hung() { // since this call began to queue
 		return nothing, ErrHung
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -54,7 +70,7 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 	}()
 	// The limit is counted in ticks, so that a long suspension of the whole job uses up only one of them.
 	const ticks = 8
-	ticker := time.NewTicker((time.Duration(g.limit.Load()) + time.Duration(size)*timePerByte) / ticks)
+	ticker := time.NewTicker((g.limit + time.Duration(size)*timePerByte) / ticks)
 	defer ticker.Stop()
 	for range ticks {
 		select {
@@ -63,8 +79,34 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 		case <-ticker.C:
 		}
 	}
-	g.hung.Store(true)
+	g.giveUp()
 	return nothing, ErrHung
+}
+
+// giveUp begins an outage. A backend may answer probes and still hang on some files, as Lustre does when one of its
+// servers is down. Each return to it then stalls a program, so the rest before the first probe grows each time.
+func (g *Guard) giveUp() {
+	if g.hung.Swap(true) {
+		return
+	}
+	if g.rest = min(4*g.rest, longestRest); time.Since(g.recovered) > longestRest {
+		g.rest = firstPause
+	}
+	time.AfterFunc(g.rest, func() { g.probe(firstPause) })
+}
+
+// probe ends the outage if the backend answers in time, even with an error. Otherwise the next probe follows a pause.
+// None begins until the last has returned, so an outage of any length leaves only one more thread in the kernel.
+func (g *Guard) probe(pause time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), g.limit)
+	defer cancel()
+	if _, _ = g.inner.List(ctx, "", ""); ctx.Err() != nil {
+		time.AfterFunc(pause, func() { g.probe(min(2*pause, longestPause)) })
+		return
+	}
+	g.recovered = time.Now()
+	g.hung.Store(false)
+	log.Printf("the store %s answers again", g.Location())
 }
 
 func (g *Guard) do(ctx context.Context, size int64, operation func(context.Context) error) error {

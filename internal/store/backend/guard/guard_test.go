@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,6 +35,68 @@ func TestOnlyTheFirstCallWaitsForAHungBackend(t *testing.T) {
 	})
 }
 
+// outage makes calls hang as those on a hard mount do: until the server is back, whatever their context.
+func outage(disk *memory.Disk, length time.Duration, operation string) (calls *atomic.Int32) {
+	calls, end := new(atomic.Int32), time.Now().Add(length)
+	disk.Before = func(_ context.Context, called, _ string) error {
+		if calls.Add(1); operation == "" || called == operation {
+			time.Sleep(time.Until(end))
+		}
+		return nil
+	}
+	return calls
+}
+
+func TestAnOutageLeavesTwoCallsBehindAndThenPasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := memory.NewDisk()
+		calls, g := outage(disk, time.Hour, ""), New(disk.At("/store"), 8*time.Second)
+		for range 59 {
+			if err := g.Mark(t.Context(), "a", ""); !errors.Is(err, ErrHung) {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Minute)
+		}
+		stuck := calls.Load()
+		time.Sleep(time.Minute)
+		if err := g.Mark(t.Context(), "a", ""); err != nil || stuck != 2 {
+			t.Fatal(err, stuck)
+		}
+	})
+}
+
+func TestABackendThatKeepsHangingOnSomeCallsIsTriedLessAndLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := memory.NewDisk()
+		outage(disk, 2*time.Hour, "open")
+		g, stalls := New(disk.At("/store"), 8*time.Second), 0
+		for began := time.Now(); time.Since(began) < time.Hour; time.Sleep(time.Second) {
+			asked := time.Now()
+			if _, _, _ = g.Open(t.Context(), "a", 0, 0); time.Since(asked) > 0 {
+				stalls++
+			}
+		}
+		if time.Sleep(2 * time.Hour); stalls < 6 || stalls > 12 {
+			t.Fatal(stalls, "stalls in an hour")
+		}
+	})
+}
+
+func TestACrowdQueuesWithoutUsingUpItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := memory.NewDisk()
+		disk.Before = func(context.Context, string, string) error { time.Sleep(time.Second); return nil }
+		g, began := New(disk.At("/store"), 2*time.Second), time.Now()
+		var crowd sync.WaitGroup
+		for range 10 * maxCalls {
+			crowd.Go(func() { _, _ = g.List(t.Context(), "", "") })
+		}
+		if crowd.Wait(); g.Hung() || time.Since(began) != 10*time.Second {
+			t.Fatal(g.Hung(), time.Since(began))
+		}
+	})
+}
+
 // trickle gives one byte after each pause.
 type trickle time.Duration
 
@@ -40,7 +104,7 @@ func (pause trickle) Read([]byte) (int, error) { time.Sleep(time.Duration(pause)
 
 func TestAReadThatHangsIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := guardedReader{New(nil, time.Second), io.NopCloser(trickle(time.Minute)), nil}
+		r := guardedReader{New(memory.NewDisk().At("/store"), time.Second), io.NopCloser(trickle(time.Minute)), nil}
 		if count, err := r.Read(make([]byte, 1)); count != 0 || !errors.Is(err, ErrHung) {
 			t.Fatal(count, err)
 		}

@@ -1,0 +1,76 @@
+package tiers
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store/backend/guard"
+)
+
+// A job may run for days, and a file server's failover or a full quota lasts minutes. So a View that had to leave a
+// store out, or to stop writing it, is opened again: after a pause that doubles each time, or as soon as a store that
+// hung answers.
+const (
+	firstPause = 5 * time.Second
+	lastPause  = 5 * time.Minute
+	// maxStranded bounds the list below. Entries beyond it are uploaded when a later job loads them.
+	maxStranded = 1 << 14
+)
+
+// trouble is what keeps a View from using all its stores.
+type trouble struct {
+	mutex   sync.Mutex
+	pause   time.Duration
+	retryAt time.Time      // zero if no failure is to be tried again
+	hung    []*guard.Guard // of the stores that were left out because they hung
+}
+
+func (t *trouble) note(tier *Tier, err error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if errors.Is(err, guard.ErrHung) {
+		t.hung = append(t.hung, tier.shared.guard)
+	} else if t.retryAt.IsZero() {
+		t.retryAt = time.Now().Add(t.pause)
+	}
+}
+
+func (t *trouble) mayHavePassed() bool {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) ||
+		slices.ContainsFunc(t.hung, func(g *guard.Guard) bool { return !g.Hung() })
+}
+
+// Renew returns the View for the program's next request. That is v, unless its trouble may have passed.
+func (v *View) Renew() *View {
+	if v.trouble.mayHavePassed() {
+		v = v.node.open(v.options, min(2*v.trouble.pause, lastPause))
+	}
+	if v.CanWrite(v.Shared) {
+		for _, ref := range v.node.takeStranded(v.options.Store) {
+			v.uploadLater(ref)
+		}
+	}
+	return v
+}
+
+// strand notes a compile that would be in the store by now, had that been writable.
+func (n *Node) strand(store string, ref entry.Ref) {
+	n.locked(func() {
+		if len(n.stranded[store]) < maxStranded {
+			n.stranded[store] = append(n.stranded[store], ref)
+		}
+	})
+}
+
+func (n *Node) takeStranded(store string) (refs []entry.Ref) {
+	n.locked(func() {
+		refs = n.stranded[store]
+		delete(n.stranded, store)
+	})
+	return refs
+}
