@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/ui"
 	"github.com/jitonce/jitonce/internal/version"
 )
@@ -59,6 +60,7 @@ across processes, nodes and jobs, and never load a damaged or mismatched one.`,
 
 // Main runs the command that arguments name, and returns the exit status.
 func Main(arguments []string) int {
+	host.KeepOwnAccess()
 	if status, handled := runInternal(arguments); handled {
 		return status
 	}

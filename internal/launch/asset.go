@@ -77,8 +77,12 @@ func (a asset) ensure(scratch string) (string, error) {
 		return shipped, nil
 	}
 	if dir := filepath.Join(scratch, a.name); a.canBeAt(dir) && !a.neverInScratch {
-		if failure = a.ensureAt(dir, scratch); failure == nil {
-			return dir, nil
+		secret, err := secretOf(scratch)
+		if err != nil {
+			return "", err
+		}
+		if failure = a.ensureAt(dir+"-"+secret, scratch); failure == nil {
+			return dir + "-" + secret, nil
 		}
 	}
 	return "", failure
@@ -130,6 +134,7 @@ func (a asset) install(dir string) error {
 	if err := a.copyOrFill(fresh); err != nil {
 		return err
 	}
+	makeBytecodeFolders(fresh)
 	if os.Rename(fresh, dir) == nil || a.isWholeAfterRefresh(dir) { // Another node may have been quicker.
 		return nil
 	}
@@ -166,7 +171,7 @@ func checkPrivate(dir string) error {
 		return err
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	if (stat.Uid != uint32(os.Geteuid()) && stat.Uid != 0) || host.OthersMayWrite(stat.Mode, stat.Uid, stat.Gid) {
+	if host.OthersMayWrite(stat.Mode, stat.Uid, stat.Gid) || !host.IsOurs(stat.Uid, dir) {
 		return fmt.Errorf("a stranger could write to %s", dir)
 	}
 	return nil

@@ -113,7 +113,7 @@ func TestAFailedBuildSaysWhyAndLeavesNothing(t *testing.T) {
 			useCompiler(t, script)
 			_, err := library.ensure(scratch)
 			inCache, _ := os.ReadDir(cache)
-			inScratch, _ := os.ReadDir(scratch)
+			inScratch, _ := filepath.Glob(scratch + "/*-*")
 			if err == nil || !strings.Contains(err.Error(), want) || len(inCache)+len(inScratch) > 0 {
 				t.Error(err, inCache, inScratch)
 			}

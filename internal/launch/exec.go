@@ -6,12 +6,15 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/jitonce/jitonce/internal/node/host"
 )
 
 // Exec becomes the command, finding it as execvp does. It returns only if it cannot.
 func Exec(command, environment []string) error {
 	runtime.LockOSThread() // The signal mask belongs to a thread.
 	restoreSignals()
+	host.RestoreUmask()
 	name := command[0]
 	if name == "" {
 		return syscall.ENOENT

@@ -2,6 +2,8 @@ package launch
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -31,4 +33,16 @@ func hooksAsset() asset {
 		isWhole:   func(dir string) bool { return hasFiles(filesIn(dir)) },
 		fill:      func(dir string) error { return writeFiles(filesIn(dir)) },
 	}
+}
+
+// makeBytecodeFolders makes the __pycache__ of each folder that has Python files. Python would make it under the umask
+// of the first program, which may let no later one read it. Each would then compile the hooks again.
+func makeBytecodeFolders(dir string) {
+	made := map[string]bool{}
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if folder := filepath.Dir(path); strings.HasSuffix(path, ".py") && !made[folder] {
+			made[folder] = os.Mkdir(filepath.Join(folder, "__pycache__"), 0o755) == nil
+		}
+		return nil
+	})
 }

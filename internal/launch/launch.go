@@ -86,7 +86,7 @@ func (p *Plan) exportSettings(values config.Values) {
 }
 
 func (p *Plan) installHooks(scratch string, imports []string) {
-	hooks, err := hooksAsset().ensure(scratch)
+	hooks, err := hooksAsset().ensureOnce("hooks", scratch)
 	if err != nil {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("cannot install the Python hooks (%v), so compiles are not shared; "+
 			"set XDG_CACHE_HOME to a writable directory", err))

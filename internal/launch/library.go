@@ -70,7 +70,7 @@ func (l Library) ensure(scratch string) (string, error) {
 		defer cancel()
 		return l.Build(ctx, dir, []string{compiler})
 	}
-	return library.ensure(scratch)
+	return library.ensureOnce(l.Name, scratch)
 }
 
 // findCompiler tries cc late: on a Cray it is a wrapper that would link MPI into every process.

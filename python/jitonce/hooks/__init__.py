@@ -35,6 +35,7 @@ def start() -> None:
     client = sys.modules.get(f"{__name__}.client")
     if client is not None:
         client.reset()
+    _check_scratch()
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
     for pair in environment.get("JITONCE_INTERNAL_IMPORTS", "").split(","):
@@ -69,6 +70,25 @@ def load(name: str) -> Any:
         return __import__(f"{__name__}.{name}", fromlist=["*"])
     finally:
         sys.dont_write_bytecode = setting
+
+
+def _check_scratch() -> None:
+    """The environment may have been copied from another node, where alone its scratch directory was checked."""
+    scratch = os.path.dirname(os.path.dirname(environment.get("JITONCE_INTERNAL_PRIVATE", "")))
+    if not scratch:
+        return
+    try:
+        if not os.path.lexists(scratch):  # Take the name before another user does.
+            os.makedirs(scratch, 0o700, exist_ok=True)
+            os.chmod(scratch, 0o700)
+        found = os.lstat(scratch)
+        # A group with its owner's number has no other member. A link has every bit set, so it is refused too.
+        if found.st_uid == os.geteuid() and not found.st_mode & (0o002 if found.st_gid == found.st_uid else 0o022):
+            return
+    except OSError as error:
+        if error.errno is None:  # a signal handler's time-out, not a system call's
+            raise
+    load("scratch").leave(scratch)
 
 
 def _keep_numba_apart() -> None:
