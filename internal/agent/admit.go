@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"io"
+	"log"
 	"net"
 	"os"
 	"time"
@@ -14,7 +15,9 @@ import (
 )
 
 // admit reads a connection's hello, and serves whatever follows. Entries are code, so only our own user is served.
-func (a *agent) admit(connection *net.UnixConn) {
+// It calls greeted once the connection is down to one descriptor.
+func (a *agent) admit(connection *net.UnixConn, greeted func()) {
+	defer greeted()
 	defer connection.Close()
 	peer := peerOf(connection)
 	if peer == nil || int(peer.Uid) != os.Geteuid() {
@@ -34,16 +37,25 @@ func (a *agent) admit(connection *net.UnixConn) {
 
 	p := newProgram(hello)
 	welcome := protocol.Frame{Verb: "ready", Fields: hello.Settings}
-	switch {
-	case hello.Role == client.Announce:
+	if hello.Role == client.Announce {
 		a.track(p)
 		a.cache.RecordStart(p.Program)
+		return
+	}
+	defer a.capacity.give()
+	if refusal := a.capacity.take(); refusal != "" {
+		log.Print(refusal)
+		_ = protocol.Write(connection, protocol.Frame{Verb: "full", Fields: protocol.Fields{"text": refusal}})
+		return
+	}
+	switch {
 	case hello.Role == client.Direct && protocol.Write(connection, welcome) == nil:
+		greeted()
 		a.serve(p, connection, frames, hello.Warning)
 	case hello.Role == client.HandOver && sent != nil && protocol.Write(connection, welcome) == nil:
 		connection.Close() // `jitonce attach` has done its part.
 		a.track(p)
-		if protocol.Write(sent, welcome) == nil {
+		if greeted(); protocol.Write(sent, welcome) == nil {
 			a.serve(p, sent, protocol.NewReader(sent), hello.Warning)
 		}
 	}

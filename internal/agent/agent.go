@@ -9,12 +9,14 @@ package agent
 
 import (
 	"errors"
+	"log"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/jitonce/jitonce/internal/agent/agentlog"
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/diagnose/hang"
@@ -40,6 +42,7 @@ type agent struct {
 	hangs      hang.Watcher
 	upkeep     upkeep
 	backup     rundir.Backup
+	capacity   *capacity
 
 	mutex     sync.Mutex
 	busy      int // counts the calls of keepAlive that have not returned
@@ -58,8 +61,9 @@ func Serve(socket *os.File, path string, timing cache.Timing, extensions []Exten
 	socket.Close()
 	defer listener.Close()
 	scratch := filepath.Dir(filepath.Dir(path))
+	agentlog.Start(scratch)
 	a := &agent{
-		cache: cache.New(scratch, timing), scratch: scratch, socket: path, extensions: extensions,
+		cache: cache.New(scratch, timing), scratch: scratch, socket: path, extensions: extensions, capacity: newCapacity(),
 		programs: map[int]*Program{}, runs: map[string]string{}, idleSince: time.Now(),
 		wentIdle: newSignal(), upkeep: upkeep{requested: newSignal(), allClosed: newSignal()},
 	}
@@ -87,10 +91,12 @@ func (a *agent) accept(listener *net.UnixListener) {
 			return
 		}
 		if err != nil { // The agent is out of descriptors, until a client leaves.
+			log.Printf("cannot accept a connection: %v", err)
 			time.Sleep(retryDelay)
 			continue
 		}
-		a.keepAlive(func() { a.admit(connection) })
+		greeted := a.capacity.beginGreeting()
+		a.keepAlive(func() { a.admit(connection, greeted) })
 	}
 }
 

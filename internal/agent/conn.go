@@ -3,8 +3,10 @@ package agent
 import (
 	"context"
 	"fmt"
+	"log"
 	"maps"
 	"net"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -79,6 +81,7 @@ func (c *Conn) answer(ctx context.Context, request protocol.Frame) (reply protoc
 	defer func() {
 		if bug := recover(); bug != nil {
 			err = fmt.Errorf("%v", bug)
+			log.Printf("a bug in the request %q: %v\n%s", request.Verb, bug, debug.Stack())
 			notifier{c}.Warn("agent",
 				fmt.Sprintf("a bug in the agent (%v) makes this process compile privately; please report it", bug))
 		}
@@ -87,8 +90,9 @@ func (c *Conn) answer(ctx context.Context, request protocol.Frame) (reply protoc
 	if handle == nil {
 		return protocol.Frame{Verb: "unknown"}, nil
 	}
-	if c.Program.run != nil {
-		c.Program.run.Repair() // A compile may follow, and need its directories.
+	// A load or a compile may follow, and need its directories. None follows a request that settles a ticket.
+	if settles := request.Fields["ticket"] != "" && request.Verb != "reject"; c.Program.run != nil && !settles {
+		c.Program.run.Repair()
 	}
 	return handle(ctx, request)
 }
@@ -132,6 +136,7 @@ type notifier struct{ conn *Conn }
 func (n notifier) Say(text string) { n.send("say", protocol.Fields{"text": text}) }
 
 func (n notifier) Warn(cause, text string) {
+	log.Printf("warned job %s: %s", n.conn.Program.Labels.Job, text)
 	n.send("warn", protocol.Fields{"cause": cause, "text": text})
 }
 

@@ -53,6 +53,13 @@ func (c setupCheckup) write(out io.Writer) {
 	fmt.Fprintln(out)
 	_ = ui.Table(out, []string{"RUNTIME", "FOUND", "GETS", "NOTE"}, append(found, others...))
 
+	if len(c.Log.Messages) > 0 {
+		fmt.Fprintf(out, "\nlatest in %s:\n", ui.Text(c.Log.Path))
+	}
+	for _, message := range c.Log.Messages {
+		fmt.Fprintf(out, "  %s\n", ui.Text(message))
+	}
+
 	fmt.Fprintln(out)
 	for _, finding := range c.Findings {
 		style := map[setup.Level]ui.Style{setup.Problem: ui.Red, setup.Note: ui.Yellow}[finding.Level]

@@ -52,10 +52,13 @@ func greet(hello Hello, descriptors ...int) (connection *os.File, frames *protoc
 	for range 3 {
 		if connection, err = dial(hello, descriptors...); err == nil {
 			frames = protocol.NewReader(connection)
-			if _, err = frames.Next(); err == nil {
+			var answer protocol.Frame
+			if answer, err = frames.Next(); err == nil && answer.Verb == "ready" {
 				return connection, frames, nil
 			}
-			connection.Close()
+			if connection.Close(); err == nil { // The agent has no room, and says why.
+				return nil, nil, errors.New(answer.Fields["text"])
+			}
 		}
 		if errors.Is(err, syscall.EAGAIN) {
 			return nil, nil, errors.New("the agent does not answer")

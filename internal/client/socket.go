@@ -17,14 +17,15 @@ import (
 const dialTimeout = 20 * time.Second
 
 // socketPath names the one agent that may serve this process: the same build,
-// in the same job step, with the same view of files and processes.
+// in the same job step, with the same view of files and processes, and under the same hard limits.
 func socketPath(scratch string) string {
 	binary, _ := os.Executable()
 	var stat unix.Stat_t
 	_ = unix.Stat(binary, &stat)
 	mounts, _ := os.Readlink("/proc/self/ns/mnt")
 	groups, _ := os.Getgroups()
-	scope := fmt.Sprint(binary, stat.Size, stat.Mtim, host.StepScope(), host.PIDSpace(), mounts, os.Getegid(), groups)
+	scope := fmt.Sprint(binary, stat.Size, stat.Mtim, host.StepScope(), host.PIDSpace(), mounts, os.Getegid(), groups,
+		currentLimits())
 	return filepath.Join(scratch, "agents", fmt.Sprintf("%016x.sock", xxhash.Sum64String(scope)))
 }
 

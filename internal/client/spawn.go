@@ -29,11 +29,12 @@ type spawnArgs struct {
 	null, listener         uintptr
 	inherited              []uintptr // the descriptors to close
 	everyCPU               unix.CPUSet
+	limits                 agentLimits
 	keeper                 bool
 }
 
 // spawnAgent starts an agent that shares nothing with this process: no session, descriptor, working directory,
-// environment or CPU binding.
+// environment, CPU binding, umask or soft limit.
 //
 // Nor may it be a child. This process may go on to be the program, and a program that waits for all its children
 // would wait for ever, since the agent stays until the program ends. So an intermediate process forks the agent and
@@ -69,6 +70,7 @@ func spawnAgent(path string, listener *os.File) error {
 	s.directory, _ = syscall.BytePtrFromString("/")
 	// A launcher binds each rank to a core that the rank keeps busy. The job's cpuset still applies.
 	s.everyCPU.Fill()
+	s.limits = currentLimits()
 
 	var isSubreaper int32
 	_, _, _ = unix.Syscall(unix.SYS_PRCTL, unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&isSubreaper)), 0)
@@ -130,6 +132,10 @@ func (s *spawnArgs) forkTwice() (uintptr, syscall.Errno) {
 	}
 	_, _ = call(unix.SYS_SETSID, 0, 0, 0)
 	_, _ = call(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(s.everyCPU), uintptr(unsafe.Pointer(&s.everyCPU)))
+	_, _ = call(unix.SYS_UMASK, 0o077, 0, 0)
+	for i := range limitedResources {
+		_, _ = call(unix.SYS_SETRLIMIT, uintptr(limitedResources[i]), uintptr(unsafe.Pointer(&s.limits.resources[i])), 0)
+	}
 	_, _ = call(unix.SYS_CHDIR, uintptr(unsafe.Pointer(s.directory)), 0, 0)
 	for standard := range uintptr(ListenerDescriptor) {
 		_, _ = call(unix.SYS_DUP3, s.null, standard, 0)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -64,11 +65,22 @@ func (f Frame) Head() []byte {
 	return head
 }
 
+// A body of up to this size goes in one write with its head, so that the other side is woken once.
+const smallBody = 64 << 10
+
 // Write sends a frame.
 func Write(w io.Writer, f Frame) error {
 	head := f.Head()
 	if len(head)-8 > MaxHead || f.Size > MaxBody {
 		return ErrMalformed
+	}
+	if f.Size > 0 && f.Size <= smallBody {
+		whole := slices.Grow(head, int(f.Size))[:len(head)+int(f.Size)]
+		if _, err := io.ReadFull(f.Body, whole[len(head):]); err != nil {
+			return err
+		}
+		_, err := w.Write(whole)
+		return err
 	}
 	if _, err := w.Write(head); err != nil || f.Size == 0 {
 		return err

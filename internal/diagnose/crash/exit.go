@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,21 @@ const (
 	quickInterval = time.Millisecond
 	quickFor      = 10 * time.Second // a load that takes longer is looked at less often
 	slowInterval  = 20 * time.Millisecond
+	// At most this many processes are polled that quickly. More share the same number of looks, so that the ranks of
+	// a large node do not lose a core to the agent while they all load.
+	quickWatchers = 4
 )
+
+// pollers counts the watchers that are polling.
+var pollers atomic.Int64
+
+func pollInterval(loadingFor time.Duration) time.Duration {
+	interval := max(quickInterval, quickInterval*time.Duration(pollers.Load())/quickWatchers)
+	if loadingFor > quickFor {
+		return max(interval, slowInterval)
+	}
+	return interval
+}
 
 // ExitWatcher learns how a process that is not our child ends.
 //
@@ -44,7 +59,7 @@ func NewExitWatcher(pid int) *ExitWatcher {
 	stat, _ := proc.Find(pid)
 	w := &ExitWatcher{id: stat.ID, pidfd: -1}
 	if pidfdKeepsStatus() {
-		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		if fd, opened := proc.OpenPidfd(pid); opened {
 			w.pidfd = fd
 		}
 	}
@@ -121,7 +136,9 @@ func describeCrash(status unix.WaitStatus) (string, bool) {
 }
 
 func (w *ExitWatcher) keepPolling() {
-	for interval := quickInterval; ; {
+	pollers.Add(1)
+	defer pollers.Add(-1)
+	for interval := pollInterval(0); ; {
 		time.Sleep(interval)
 		w.mutex.Lock()
 		if w.since.IsZero() || w.known {
@@ -129,9 +146,7 @@ func (w *ExitWatcher) keepPolling() {
 			w.mutex.Unlock()
 			return
 		}
-		if interval = quickInterval; time.Since(w.since) > quickFor {
-			interval = slowInterval
-		}
+		interval = pollInterval(time.Since(w.since))
 		w.mutex.Unlock()
 		w.poll()
 	}

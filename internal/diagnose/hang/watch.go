@@ -1,7 +1,9 @@
 package hang
 
 import (
+	"log"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -71,7 +73,11 @@ type sighting struct {
 
 func (w *Watcher) follow(id proc.ID) {
 	defer w.forget(id)
-	defer func() { _ = recover() }() // a bug in reading a process must not cost the node its agent
+	defer func() { // a bug in reading a process must not cost the node its agent
+		if bug := recover(); bug != nil {
+			log.Printf("a bug ended the watch for hangs of process %d: %v\n%s", id.PID, bug, debug.Stack())
+		}
+	}()
 	var seen []sighting
 	reported := map[Kind]bool{} // one report for each kind, since a pool's workers may all hang in the same way
 	for {

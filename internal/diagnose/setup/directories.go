@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jitonce/jitonce/internal/agent/agentlog"
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
-	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 const nearlyFull = 64 << 20
@@ -91,7 +91,12 @@ func (r *Report) checkStores(settings config.Settings) {
 	for _, path := range settings.ReadStores {
 		dir := describe(path)
 		r.ReadStores = append(r.ReadStores, dir)
-		if err := checkStore(store.Open(path, backend.Foreign)); err != nil {
+		readStore := cache.OpenReadStore(path, settings)
+		err := checkStore(readStore)
+		if err == nil && settings.Store != "" && !settings.TrustStore {
+			err = unlessMissing(cache.OpenStore(settings).CheckOwnerOf(readStore, false))
+		}
+		if err != nil {
 			r.add(Problem, "have its owner correct that, or take it out of JITONCE_READ_STORES", "the read store %s is not used: %v", path, err)
 		} else if !dir.Exists {
 			r.add(Note, "correct JITONCE_READ_STORES", "the read store %s does not exist", path)
@@ -101,16 +106,24 @@ func (r *Report) checkStores(settings config.Settings) {
 
 // checkStore returns the reason why the cache would not load from a store. One that is not there yet is fine.
 func checkStore(dir *store.Store) error {
-	if _, err := dir.Marks(false); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	_, err := dir.Marks(false)
+	return unlessMissing(err)
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (r *Report) checkScratch(settings config.Settings) {
 	const move = "set JITONCE_LOCAL to a private directory on a local disk that allows execution"
 	scratch := host.FindScratch(settings.Local)
 	r.Scratch = describe(scratch.Path)
+	if scratch.Path != "" {
+		r.Log = Log{agentlog.Path(scratch.Path), agentlog.Latest(scratch.Path, shownMessages)}
+	}
 	switch {
 	case scratch.Warning != "":
 		r.add(Problem, move, "%s", scratch.Warning)

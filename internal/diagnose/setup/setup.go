@@ -25,6 +25,14 @@ type Finding struct {
 	Fix   string `json:"fix"`
 }
 
+// Log is the end of the log that this user's agents keep on the node.
+type Log struct {
+	Path     string   `json:"path"`
+	Messages []string `json:"messages"`
+}
+
+const shownMessages = 10
+
 // Report is the state of this node and environment.
 type Report struct {
 	Store      Directory   `json:"store"`
@@ -35,6 +43,7 @@ type Report struct {
 	Python     Python      `json:"python"`
 	Runtimes   []Runtime   `json:"runtimes"`
 	Findings   []Finding   `json:"findings"`
+	Log        Log         `json:"log"`
 }
 
 const refusesToStart = "correct it; until then `jitonce run` refuses to start"
@@ -43,6 +52,7 @@ const refusesToStart = "correct it; until then `jitonce run` refuses to start"
 // It installs the hooks, as a run would, but makes no store.
 func Check(ctx context.Context, values config.Values, ignored []string, invalid error) Report {
 	r := Report{Flavour: host.Flavour(), Labels: host.CurrentLabels(""), ReadStores: []Directory{}, Findings: []Finding{}}
+	r.Log.Messages = []string{}
 	if invalid != nil {
 		r.add(Problem, refusesToStart, "%v", invalid)
 	}

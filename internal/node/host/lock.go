@@ -12,12 +12,13 @@ import (
 // It is false only if another process has held the lock for the whole timeout, as a stopped one would.
 // These locks only save work, so on a filesystem that has none it succeeds at once.
 func Lock(file *os.File, timeout time.Duration) bool {
-	deadline := time.Now().Add(timeout)
-	for errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		if !time.Now().Before(deadline) {
+	// The pauses are counted, because the clock also runs while a scheduler has the whole job suspended.
+	const pause = 2 * time.Millisecond
+	for left := timeout; errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); left -= pause {
+		if left <= 0 {
 			return false
 		}
-		time.Sleep(2 * time.Millisecond)
+		time.Sleep(pause)
 	}
 	return true
 }

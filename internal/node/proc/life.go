@@ -25,9 +25,27 @@ func (id ID) WaitsForChild() bool {
 	})
 }
 
-// Wait returns when the process has ended. From Linux 5.3 on, it takes no CPU from the job meanwhile.
+// DescriptorLimit is this process's `ulimit -n`.
+func DescriptorLimit() int {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, 1<<30))
+}
+
+// OpenPidfd returns a descriptor for a process, if the kernel has those and there is one to spare. A pidfd only saves
+// polling, so those take at most an eighth of the limit. Linux gives out the lowest free number, which needs no count.
+func OpenPidfd(pid int) (descriptor int, opened bool) {
+	descriptor, err := unix.PidfdOpen(pid, 0)
+	if err == nil && descriptor >= DescriptorLimit()/8 {
+		_ = unix.Close(descriptor)
+		return -1, false
+	}
+	return descriptor, err == nil
+}
+
+// Wait returns when the process has ended. With a pidfd, it takes no CPU from the job meanwhile.
 func (id ID) Wait() {
-	if descriptor, err := unix.PidfdOpen(id.PID, 0); err == nil {
+	if descriptor, opened := OpenPidfd(id.PID); opened {
 		_ = unix.SetNonblock(descriptor, true)
 		file := os.NewFile(uintptr(descriptor), "a pidfd")
 		defer file.Close()

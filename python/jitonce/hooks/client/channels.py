@@ -13,11 +13,14 @@ import os
 import weakref
 from _thread import get_native_id  # gevent and eventlet replace get_ident, but not this
 from collections.abc import Mapping
+from time import monotonic
 
 from .. import barrier, environment, warn_once
 from .wire import NO_REPLY, Connection, Reply
 
 _MAX_FAILURES = 3
+# After that many, one more try follows each pause. A try can cost 30 s, so each pause is four times the last.
+_FIRST_PAUSE_SECONDS = 60.0
 
 
 class Channel:
@@ -69,6 +72,8 @@ class _Pool:
         self.in_use: dict[Channel, Connection] = {}
         self.idle: list[Connection] = []
         self._failures = 0
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._retry_at = 0.0
 
     def connect(self, channel: Channel) -> None:
         for other, connection in self.in_use.copy().items():
@@ -79,20 +84,26 @@ class _Pool:
             if idle.is_open():
                 self.in_use[channel] = idle
                 return
+        if self._failures >= _MAX_FAILURES and monotonic() >= self._retry_at:
+            self._failures, self._pause = _MAX_FAILURES - 1, self._pause * 4
         if self._failures < _MAX_FAILURES:
             connection = self.in_use[channel] = Connection()
             _connections.add(connection)
             greeting = connection.attach()
             self.settings = greeting.fields
             if greeting.verb != "ready":  # there is no agent, and the binary has said why
-                self._failures = _MAX_FAILURES
+                self._count(_MAX_FAILURES)
                 connection.close()
 
     def note_failure(self, error: Exception) -> None:
         """An agent that hung up can be replaced at once. One that is silent would cost 30 s at each further try."""
         timed_out = getattr(error, "errno", None) is None and not isinstance(error, ConnectionError)
-        self._failures += _MAX_FAILURES if timed_out else 1
+        self._count(_MAX_FAILURES if timed_out else 1)
         warn_once("agent", f"lost the agent ({error}); some kernels are compiled privately. Try `jitonce doctor`")
+
+    def _count(self, failures: int) -> None:
+        self._retry_at = monotonic() + self._pause
+        self._failures += failures
 
     def _take_idle(self) -> Connection | None:
         try:

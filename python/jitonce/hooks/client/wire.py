@@ -7,20 +7,25 @@ greenlet in the middle of a request.
 from __future__ import annotations
 
 import _socket
+import io
 import posix
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .. import barrier, environment, say, warn_once
 from . import subreaper
+
+T = TypeVar("T")
 
 PROTOCOL = "1"
 MAX_BODY = 1 << 30
 
 # A busy agent sends a frame every second, so this much silence means that it has stopped.
 _SILENCE_SECONDS = 30
+# Silence is counted in slices. A scheduler may suspend the whole job, agent and all, and that uses up only one.
+_SLICE_SECONDS = 2
 _READ_AHEAD = 32 << 10
 _LENGTHS = struct.Struct("<II")
 _FIRST_FREE_DESCRIPTOR = 3
@@ -73,12 +78,23 @@ class _Socket(_socket.socket):
 _fstat = posix.fstat
 
 
+def _patiently(operation: Callable[..., T], *arguments: object) -> T:
+    """Repeat a send or a receive that times out, until the agent has been silent for too long."""
+    for _ in range(_SILENCE_SECONDS // _SLICE_SECONDS - 1):
+        try:
+            return operation(*arguments)
+        except _socket.timeout as error:
+            if barrier.is_from_signal_handler(error):
+                raise
+    return operation(*arguments)
+
+
 class Connection:
     """Serves one request at a time. Every failure is an OSError. After any exception, the caller must close it."""
 
     def __init__(self) -> None:
         self._socket, self._their_end = map(_Socket, _socket.socketpair())
-        self._socket.settimeout(_SILENCE_SECONDS)
+        self._socket.settimeout(_SLICE_SECONDS)
         self._their_end.settimeout(None)
         self._unread = b""
         self._helper = 0
@@ -105,7 +121,9 @@ class Connection:
         words = [verb, *chain.from_iterable(fields.items()), ""]
         head = "\0".join([word.replace("\0", "\\0") for word in words]).encode(errors="backslashreplace")
         for data in filter(None, (_LENGTHS.pack(len(head), len(body)) + head, body)):
-            self._socket.sendall(data, _socket.MSG_NOSIGNAL)
+            unsent = memoryview(data)
+            while unsent:
+                unsent = unsent[_patiently(self._socket.send, unsent, _socket.MSG_NOSIGNAL) :]
         return self._await_reply()
 
     def is_open(self) -> bool:
@@ -141,14 +159,21 @@ class Connection:
         return Reply(verb, dict(zip(words[::2], words[1::2])), self._read(body_size))
 
     def _read(self, size: int) -> bytes:
-        chunks = [self._unread[:size]]
-        self._unread = self._unread[size:]
-        missing = size - len(chunks[0])
-        while missing:
-            chunk = self._socket.recv(min(max(missing, _READ_AHEAD), 1 << 20))
-            if not chunk:
-                raise ConnectionError("it hung up")
-            chunks.append(chunk[:missing])
+        if size and not self._unread:
+            self._unread = self._recv(size)
+        data, self._unread = self._unread[:size], self._unread[size:]
+        if len(data) == size:
+            return data
+        whole = io.BytesIO()  # which gives its bytes up without a copy, where a join would hold a large entry twice
+        whole.write(data)
+        while missing := size - whole.tell():
+            chunk = self._recv(missing)
+            whole.write(chunk[:missing])
             self._unread = chunk[missing:]
-            missing -= len(chunks[-1])
-        return b"".join(chunks)
+        return whole.getvalue()
+
+    def _recv(self, wanted: int) -> bytes:
+        chunk: bytes = _patiently(self._socket.recv, min(max(wanted, _READ_AHEAD), 1 << 20))
+        if not chunk:
+            raise ConnectionError("it hung up")
+        return chunk
