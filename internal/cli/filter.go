@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jitonce/jitonce/internal/config"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/runtimes"
 )
@@ -70,7 +71,7 @@ func (f *filterFlags) checkRuntime(m *manager) {
 	for _, runtime := range runtimes.All(m.settings) {
 		names = append(names, runtime.Name)
 	}
-	if !slices.Contains(names, strings.ToLower(f.Runtime)) {
+	if owner, _ := journal.Owner(strings.ToLower(f.Runtime)); !slices.Contains(names, owner) {
 		m.warn(fmt.Sprintf("%q is not a known runtime; %s", f.Runtime, config.Suggest(f.Runtime, names)))
 	}
 }

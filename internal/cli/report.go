@@ -36,7 +36,7 @@ node, the costliest kernels, and the time saved.`,
 		if err != nil || path == standardStream {
 			return nil, err
 		}
-		return reportResult{path, id, job.Counts, job.Kernels()}, nil
+		return reportResult{path, id, job.Counts, job.Helpers, job.Kernels()}, nil
 	})
 }
 
@@ -44,7 +44,8 @@ type reportResult struct {
 	File string `json:"file"`
 	Job  string `json:"job"`
 	journal.Counts
-	Kernels []*report.Kernel `json:"kernels"`
+	Helpers journal.HelperCounts `json:"helpers"`
+	Kernels []*report.Kernel     `json:"kernels"`
 }
 
 func (r reportResult) write(out io.Writer) error {

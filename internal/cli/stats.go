@@ -80,5 +80,15 @@ func (r *statsResult) write(out io.Writer) error {
 	return errors.Join(
 		say(out, "%s; the store %s holds %s of at most %s", r.heading, r.Store, ui.Size(r.Bytes), ui.Size(r.MaxSize)),
 		ui.Table(out, []string{"RUNTIME", ">HITS", ">COMPILES", ">WAITS", ">BYPASSES", ">COMPILING", ">SAVED", ">ENTRIES", ">SIZE"}, rows),
+		r.writeHelpers(out),
 	)
+}
+
+func (r *statsResult) writeHelpers(out io.Writer) error {
+	h := r.Helpers
+	if h.Hits+h.Compiles+h.Entries == 0 {
+		return nil
+	}
+	return say(out, "helpers, such as Numba's np.mean: %s, %s, %s saved; %s",
+		ui.Count(h.Hits, "hit"), ui.Count(h.Compiles, "compile"), ui.Seconds(h.SecondsSaved), h.Total)
 }

@@ -36,6 +36,26 @@ func (c *Counts) Add(event Event) {
 	}
 }
 
+// HelperCounts sums up the events about helpers. The time that they take is already part of their kernels'.
+type HelperCounts struct {
+	Hits         int     `json:"hits"`
+	Compiles     int     `json:"compiles"`
+	SecondsSaved float64 `json:"seconds_saved"`
+}
+
+// Add counts an event if it is about a helper, and returns the seconds that it saved.
+func (h *HelperCounts) Add(event Event) (saved float64) {
+	if !IsHelper(event.Runtime) || !isRequest(event) {
+		return 0
+	}
+	var one Counts
+	one.Add(event)
+	h.Hits += one.Hits
+	h.Compiles += one.Compiles + one.Bypasses
+	h.SecondsSaved += one.SecondsSaved
+	return one.SecondsSaved
+}
+
 // IsKernel reports whether an event is the load or compile of what its runtime would itself count as a kernel.
 func IsKernel(event Event) bool {
 	_, part := Owner(event.Runtime)

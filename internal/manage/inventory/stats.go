@@ -15,15 +15,22 @@ type Usage struct {
 type Stats struct {
 	Usage
 	Runtimes map[string]*Usage `json:"runtimes"`
+	Helpers  struct {
+		journal.HelperCounts
+		Total
+	} `json:"helpers"`
 }
 
-// NewStats counts the items. A wrapper's bytes go to its kernel's runtime.
+// NewStats counts the items. The bytes of wrappers and helpers go to their kernels' runtime.
 func (v *Inventory) NewStats() *Stats {
 	s := &Stats{Runtimes: map[string]*Usage{}}
 	v.Describe(entry.ReadSummary, func(item Item, found Description) bool {
-		runtime, wrapper := journal.Owner(found.Runtime)
+		if journal.IsHelper(found.Runtime) {
+			s.Helpers.Total.Add(item.Size)
+		}
+		runtime, part := journal.Owner(found.Runtime)
 		for _, usage := range s.usages(runtime) {
-			if usage.Bytes += item.Size; !wrapper {
+			if usage.Bytes += item.Size; !part {
 				usage.Entries++
 			}
 		}
@@ -37,6 +44,11 @@ func (s *Stats) Count(event journal.Event) {
 	if journal.IsKernel(event) {
 		for _, usage := range s.usages(event.Runtime) {
 			usage.Counts.Add(event)
+		}
+	} else if saved := s.Helpers.HelperCounts.Add(event); saved > 0 {
+		runtime, _ := journal.Owner(event.Runtime)
+		for _, usage := range s.usages(runtime) {
+			usage.SecondsSaved += saved
 		}
 	}
 }

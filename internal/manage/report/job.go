@@ -56,6 +56,7 @@ type Job struct {
 	ID      string
 	Started time.Time
 	journal.Counts
+	Helpers journal.HelperCounts
 
 	origin    time.Time
 	processes map[processName]*process
@@ -76,6 +77,7 @@ func (j *Job) Add(event journal.Event) {
 		j.Started = event.Time
 	}
 	if !journal.IsKernel(event) {
+		j.SecondsSaved += j.Helpers.Add(event)
 		return
 	}
 	name := processName{event.Node, event.Step, event.Task, event.Rank, event.PID}

@@ -69,6 +69,10 @@ func (w page) totals(j *Job) {
 	w.put(card, ui.Count(j.Waits, "wait"), "for a peer, "+ui.Seconds(j.SecondsWaiting)+" in all")
 	w.put(card, ui.Count(j.Bypasses, "bypass"), "of the cache")
 	w.put("</section>\n")
+	if h := j.Helpers; h.Hits+h.Compiles > 0 {
+		w.put(`<p class="note">Helpers inside those kernels, such as Numba's np.mean: %s and %s, %s saved.</p>`+"\n",
+			ui.Count(h.Hits, "hit"), ui.Count(h.Compiles, "compile"), ui.Seconds(h.SecondsSaved))
+	}
 }
 
 func (w page) costliest(kernels []*Kernel) {

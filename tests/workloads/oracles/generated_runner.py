@@ -35,7 +35,7 @@ def forget_loads():
     """A load whose helper's input was rebound is compiled at the next compile, which here is another program's."""
     frozen_helpers = sys.modules.get("_jitonce.numba.entries.frozen_helpers")
     if frozen_helpers is not None:
-        frozen_helpers._loads.clear()
+        frozen_helpers._libraries.clear()
 
 
 def main(results_path, programs_path):

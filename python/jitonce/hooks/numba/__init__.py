@@ -23,7 +23,9 @@ On a hit:
 5. The candidate finds this process's objects at the entry's places, links the code, shows the warnings again, and gives
    the callees the signatures that a compile would have given them.
 
-Compiles nest, since Numba compiles a callee while it types the caller. All of this runs under Numba's compiler lock.
+Compiles nest, since Numba compiles a callee while it types the caller. It also compiles helpers: functions that only
+ever become part of their callers, such as its own implementation of np.mean. They take the same steps, so that an edited
+kernel is built from loaded helpers. All of this runs under Numba's compiler lock.
 """
 
 from __future__ import annotations
@@ -39,7 +41,7 @@ from .. import client, load
 TITLE = "Numba"
 
 _OLDEST = (0, 59)
-_PARTS = ("compiles", "inspection", "loops", "marks", "watch")
+_PARTS = ("compiles", "inspection", "loops", "marks", "subroutines", "watch")
 
 
 def install(numba: ModuleType) -> None:

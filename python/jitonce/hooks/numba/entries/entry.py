@@ -18,7 +18,7 @@ from ..keys.bytecode import lines, summarise
 from ..keys.extensions import index
 from ..keys.frozen import ModuleInVariable
 from ..keys.graph import Edge, digest_of
-from ..keys.names import ADDRESS, is_toolchain_function, module_name, name_of
+from ..keys.names import ADDRESS, module_name, name_of
 from ..keys.session import session
 from ..tracing import answers, callees, helpers, questions, trace, warned
 from . import frozen_helpers, live
@@ -64,7 +64,7 @@ class Entry(NamedTuple):
         }
 
 
-def make(result: Any, used: trace.Trace, roots: dict[str, Edge]) -> Entry:
+def make(result: Any, used: trace.Trace, roots: dict[str, Edge], *, is_helper: bool) -> Entry:
     """Raise Uncachable unless another process could check all that the compile read, and could run its code."""
     answers.check_unchanged(used)
     table = questions.tabulate(used)
@@ -80,6 +80,9 @@ def make(result: Any, used: trace.Trace, roots: dict[str, Edge]) -> Entry:
     if any(ADDRESS.search(warning.text) for warnings in issued for warning in warnings):
         raise live.Unstorable("its compile gives a warning that quotes an address")
     pickled = references.dumps((code, blocks, issued))
+    # Its callers compare these types with their own. A copy of one that holds a function would equal no other.
+    if is_helper and live.loads(references.dumps(result.signature), references.objects) != result.signature:
+        raise live.Unstorable("its signature has a type that another process would have no way to find")
     stored_callees = _callees(used, references)
 
     inputs = dict(answered.digests)
@@ -120,7 +123,7 @@ class Candidate:
     def differences(self) -> dict[str, str]:
         """This process's values of the inputs that differ from the entry's."""
         stored = self._entry.inputs
-        table = questions.decode(self._entry.questions) if index.extensions else {}
+        table = questions.decode(self._entry.questions, index.by_topic) if index.extensions else {}
         answered = answers.fingerprints(table)
         self._roots = {**self._roots, **answered.code}
         present = dict(answered.digests)
@@ -164,7 +167,7 @@ class Candidate:
         trace.attach(result.library, loaded)
         frozen_helpers.note(result.library, list(self._roots.values()))
         if entry.inputs:
-            session.look_again()  # their overloads have just run
+            session.look_again(self._roots.values())  # their overloads have just run
         return result
 
     @cached_property
@@ -255,7 +258,7 @@ def _check_attributes(used: trace.Trace, places: Places) -> None:
         if isinstance(value, ModuleInVariable):
             covered.setdefault(module_name(value.module.__name__), set()).update(value.words)
     if covered:
-        summaries = [summarise(function.__code__) for function in _compiled_functions(places.edges)]
+        summaries = [summarise(function.__code__) for function in frozen_helpers.compiled_functions(places.edges)]
         read_directly = {name for each in summaries for chain in each.globals + each.cells for name in chain[1:]}
         for module, name in used.attributes:
             if module in covered and name not in covered[module] and name not in read_directly:
@@ -264,15 +267,8 @@ def _check_attributes(used: trace.Trace, places: Places) -> None:
 
 def _position(edges: list[Edge]) -> str:
     """A warning names a file and a line, and quotes it."""
-    codes = [function.__code__ for function in _compiled_functions(edges)]
+    codes = [function.__code__ for function in frozen_helpers.compiled_functions(edges)]
     return digest_of(*sorted({f"{code.co_filename} {lines(code)}" for code in codes}))
-
-
-def _compiled_functions(edges: list[Edge]) -> list[Any]:
-    functions = [
-        value.py_func if how is values.unit else value for how, value in edges if how in (values.unit, values.body)
-    ]
-    return [function for function in functions if not is_toolchain_function(function)]
 
 
 def _define_deferred_types() -> None:

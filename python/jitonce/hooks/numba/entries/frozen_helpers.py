@@ -59,15 +59,16 @@ class _Load(NamedTuple):
     functions: set[FunctionType]  # that those lead to
 
 
-_loads: weakref.WeakKeyDictionary[Any, _Load] = weakref.WeakKeyDictionary()  # by the loaded library
+_libraries: weakref.WeakSet[Any] = weakref.WeakSet()  # each holds its own _Load, which leads back to it
 _state = SimpleNamespace(catching_up=False)
 
 
 def note(library: Any, roots: list[Edge]) -> None:
     """Remember the bindings under which a kernel was loaded. Its key covers all that `roots` lead to."""
+    if not _helpers(session.graph.visited):  # this is quicker to see than what the roots lead to
+        return
     edges = session.graph.reach(roots)
-    helpers = [value for how, value in edges if how in (values.body, values.python) and type(value) is FunctionType]
-    if of_helpers := _bindings(helpers):
+    if of_helpers := _bindings(_helpers(edges)):
         for _, value in edges:  # a helper may also read from a module that it gets as an argument
             module = value.module if isinstance(value, ModuleInVariable) else value
             if isinstance(module, ModuleType) and _is_the_programs(module):
@@ -76,7 +77,8 @@ def note(library: Any, roots: list[Edge]) -> None:
                 of_helpers += [Binding(namespace, name, namespace[name]) for name in names]
         of_kernels = _bindings(value.py_func for how, value in edges if how is values.unit)
         digests = [(root, session.graph.digest(root)) for root in roots]
-        _loads[library] = _Load(of_helpers, of_kernels, digests, _compiled_functions(edges))
+        library.load = _Load(of_helpers, of_kernels, digests, set(compiled_functions(edges)))
+        _libraries.add(library)
 
 
 def catch_up() -> None:
@@ -84,10 +86,10 @@ def catch_up() -> None:
     # Another thread would see the old values while they are back, which is worse than the difference that this mends.
     if _state.catching_up or threading.active_count() > 1:
         return
-    for library, load in list(_loads.items()):
-        if any(binding.has_changed() for binding in load.of_helpers):
-            _compile_as_at_load(library, load)
-            del _loads[library]
+    for library in list(_libraries):
+        if any(binding.has_changed() for binding in library.load.of_helpers):
+            _compile_as_at_load(library, library.load)
+            _libraries.discard(library)
 
 
 def _compile_with_old_values(call: Call, library: Any, load: _Load) -> None:
@@ -100,12 +102,20 @@ def _compile_with_old_values(call: Call, library: Any, load: _Load) -> None:
         # If an input cannot be put back, the compile would freeze a mixture of old and new values.
         graph = session.look_again()
         is_equal = all(graph.digest(root) == digest for root, digest in load.digests)
-        if is_equal and _compiled_functions(graph.reach(root for root, _ in load.digests)) == load.functions:
+        if is_equal and set(compiled_functions(graph.reach(root for root, _ in load.digests))) == load.functions:
             library.compiled  # noqa: B018 - this property compiles
 
 
-def _compiled_functions(edges: list[Edge]) -> set[FunctionType]:
-    return {value.py_func if how is values.unit else value for how, value in edges if how in (values.unit, values.body)}
+def compiled_functions(edges: list[Edge]) -> list[FunctionType]:
+    """Those of the program's."""
+    functions = [
+        value.py_func if how is values.unit else value for how, value in edges if how in (values.unit, values.body)
+    ]
+    return [function for function in functions if not is_toolchain_function(function)]
+
+
+def _helpers(edges: list[Edge]) -> list[FunctionType]:
+    return [value for how, value in edges if type(value) is FunctionType and how in (values.body, values.python)]
 
 
 def _is_the_programs(module: ModuleType) -> bool:

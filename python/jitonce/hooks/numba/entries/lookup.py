@@ -22,7 +22,9 @@ from . import code, entry, signatures
 from .live import Unstorable
 
 _LONGEST_CHAIN = 12
+_MOST_HELPER_COPIES = 8
 
+_helper_copies: Counter[str] = Counter()  # by key: how often this process has asked for it
 _copies: Counter[str] = Counter()  # by key: how often its entry was taken by other objects in this process
 
 
@@ -31,6 +33,7 @@ class Kernel(Protocol):
 
     function: Any
     is_marked: bool  # by cache=True
+    is_helper: bool  # it only ever becomes part of other functions
     is_in_loaded_caller: bool
     earlier_key: bytes  # if its inputs have changed since that caller was loaded, the key that it had then
 
@@ -65,7 +68,7 @@ class Lookup(NullCache):
                 return self._follow_chain()
         assert caught.error is not None
         self._ticket, self._refusal = None, reason(caught.error)
-        client.bypass("numba", self._name, self._refusal)
+        client.bypass(runtime_of(self._kernel), self._name, self._refusal)
         return None
 
     def _save_overload(self, result: Any) -> None:
@@ -75,7 +78,7 @@ class Lookup(NullCache):
             return self._ticket.put(b"")
         with catching(Exception) as caught:
             used = self._checked_trace(result)
-            made = entry.make(result, used, self._kernel.roots())
+            made = entry.make(result, used, self._kernel.roots(), is_helper=self._kernel.is_helper)
             data = made.dumps()
         if caught.error is None:
             self._ticket.put(data, made.notes())
@@ -90,7 +93,7 @@ class Lookup(NullCache):
 
     def _follow_chain(self) -> Any:
         """Entries never change, so one whose inputs are not this process's leads on to a key that includes those."""
-        self._parts = self._static
+        self._parts = {**self._static, **self._helper_copy()}
         seen: list[dict[str, str]] = []
         while len(seen) < _LONGEST_CHAIN:
             seen.append(self._parts)
@@ -101,6 +104,17 @@ class Lookup(NullCache):
             if self._parts in seen:
                 self._parts["variant"] = str(len(seen))
         raise Uncachable(f"{', '.join(changed)} is different at every look")
+
+    def _helper_copy(self) -> dict[str, str]:
+        """Numba may compile one helper several times, under different names, and a kernel may link them all.
+
+        Were they one entry, the linker would merge them, and the kernel's code would differ from an uncached one's.
+        """
+        if not self._kernel.is_helper:
+            return {}
+        name = digest_of(repr(self._static))
+        _helper_copies[name] += 1
+        return {"copy": str(min(_helper_copies[name], _MOST_HELPER_COPIES))}
 
     def _load_earlier(self) -> Any:
         """A compile of its caller would have frozen the values of that time. The caller's load has checked them."""
@@ -114,7 +128,10 @@ class Lookup(NullCache):
         return result
 
     def _get(self, *, hold: float | None = None) -> client.Ticket:
-        key = Key("numba", self._name, {**self._parts, **parts.toolchain_parts()})
+        toolchain = parts.toolchain_parts()
+        if self._kernel.is_helper:  # `explain` has no use for its many parts, which would swell entries and journals
+            toolchain = {"toolchain": digest_of(repr(toolchain))}
+        key = Key(runtime_of(self._kernel), self._name, {**self._parts, **toolchain})
         self._ticket = client.get(key, hold=hold, until=self._call, family=self._family)
         return self._ticket
 
@@ -150,7 +167,7 @@ class Lookup(NullCache):
         used = trace.of(result.library)
         if used is None or used.refusal:
             raise Uncachable(used.refusal if used else "its compiler pipeline cannot be followed")
-        present = self._kernel.parts(session.look_again())
+        present = self._kernel.parts(session.look_again(self._kernel.roots().values()))
         if changed := [name for name in {**present, **self._static} if present.get(name) != self._static.get(name)]:
             raise Uncachable(f"{changed[0]} changed during the compile")
         if parts.toolchain_parts() != self._toolchain:
@@ -172,6 +189,10 @@ class Lookup(NullCache):
                 f"{self._name} has cache=True, but every process compiles it, because {why}. "
                 "`jitonce explain` lists all such kernels",
             )
+
+
+def runtime_of(kernel: Kernel) -> str:
+    return "numba-helper" if kernel.is_helper else "numba"
 
 
 def reason(error: Exception) -> str:

@@ -9,5 +9,6 @@ frozen.py     those of them that Numba freezes into machine code
 outside.py    files, random numbers and the environment, as code that runs during a compile may read them
 memos.py      digests that are carried from one compile to the next
 extensions.py an index of what the program has registered with Numba
+tables.py     tables that keep nothing alive
 names.py      names that all processes agree on, and whether code belongs to the toolchain or to the program
 """

@@ -9,6 +9,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from .graph import digest_of
+from .tables import ByIdentity
 
 Chain = tuple[str, ...]  # a name and the attributes read from it: helper.K
 
@@ -30,13 +31,11 @@ class Summary(NamedTuple):
     words: set[str]  # every name and string constant
 
 
-_summaries: dict[int, tuple[CodeType, Summary]] = {}
+_summaries: ByIdentity[Summary] = ByIdentity()
 
 
 def summarise(code: CodeType) -> Summary:
-    if id(code) not in _summaries:
-        _summaries[id(code)] = code, _summarise(code)
-    return _summaries[id(code)][1]
+    return _summaries.get(code) or _summaries.setdefault(code, _summarise(code))
 
 
 def lines(code: CodeType) -> str:

@@ -43,12 +43,14 @@ class Index:
         self.failure = ""  # why the index is incomplete
         self.extensions: list[Extension] = []
         self.by_subject: dict[int, list[Extension]] = defaultdict(list)
+        self.by_topic: dict[str, list[Extension]] = {}
         self._attached: dict[int, list[Any]] = defaultdict(list)
         self._jitable: dict[int, list[Any]] = defaultdict(list)
         self._extended: set[int] = set()
         self._owners: dict[str, Any] = {}
         self._methods: dict[int, str] = {}
         self._read: dict[int, int] = {}
+        self._size = 0  # of all registries when they were last read
 
     def attached(self, value: Any) -> list[Any]:
         return self._attached.get(id(value), [])
@@ -60,16 +62,27 @@ class Index:
         return id(function) in self._jitable
 
     def jitable_options(self, function: Any) -> list[Any]:
-        return [(template._jit_options, template._inline._inline) for template in self._jitable[id(function)]]
+        options = [(template._jit_options, template._inline._inline) for template in self._jitable[id(function)]]
+        return [*options, id(function) in self.by_subject]
+
+    def is_namesake(self, subject: Any) -> bool:
+        """Whether its own extensions are in its fingerprint, while those under its name are another function's."""
+        is_covered = id(subject) in self._attached or id(subject) in self._jitable
+        return is_covered and id(subject) not in self.by_subject and name_of(subject) in self._owners
 
     def name(self, subject: Any) -> str:
         return self._methods.get(id(subject)) or name_of(subject)
 
     def update(self) -> None:
         """Read what has been registered since the last call. Numba's registries only grow."""
+        registries = (*cpu_target.typing_context._registries, *cpu_target.target_context._registries)
+        size = sum(len(each) for registry in registries for each in vars(registry).values() if type(each) is list)
+        if size == self._size:
+            return
         with catching(Exception) as caught:
             self._read_typing()
             self._read_lowering()
+        self._size = size
         if caught.error is not None:
             self.failure = f"jitonce cannot follow one of the program's Numba extensions: {caught.error!r}"
 
@@ -102,9 +115,11 @@ class Index:
 
     def _news(self, registrations: list[Any]) -> Iterator[Any]:
         """Each counts as read only once it has been dealt with, so that an interruption loses none."""
-        while (position := self._read.get(id(registrations), 0)) < len(registrations):
+        read, name = self._read, id(registrations)
+        while (position := read.setdefault(name, 0)) < len(registrations):
             yield registrations[position]
-            self._read[id(registrations)] = max(position + 1, self._read.get(id(registrations), 0))
+            if read[name] == position:  # else a signal handler has compiled meanwhile, and read on
+                read[name] = position + 1
 
     def _add_attribute(self, template: Any) -> None:
         if _is_foreign_template(template):
@@ -141,6 +156,7 @@ class Index:
         extension = Extension(len(self.extensions), self.era, kind, topic, label, subject, code)
         self.extensions.append(extension)
         self.by_subject[id(subject)].append(extension)
+        self.by_topic.setdefault(topic, []).append(extension)
 
     def _has_name(self, key: Any) -> bool:
         if id(key) in self._methods or not isinstance(key, (FunctionType, type)) or is_toolchain(key.__module__):
@@ -160,7 +176,8 @@ def _is_foreign_subject(subject: Any) -> bool:
     """What is registered for the program's own function or type is its extension, even if Numba supplied the code."""
     if type(subject) is FunctionType:
         return not is_toolchain_function(subject)
-    cls = type(subject) if isinstance(subject, types.Type) else subject
+    # Numba's types have an abstract base, so isinstance() would search all their subclasses for each new class.
+    cls = type(subject) if types.Type in type(subject).__mro__ else subject
     return isinstance(cls, type) and not is_toolchain(cls.__module__)
 
 

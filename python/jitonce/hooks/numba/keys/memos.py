@@ -2,6 +2,7 @@
 
 Without this, compiling a call graph from the bottom up would describe each kernel once for every kernel above it.
 A memo is checked by identity: each global, cell and attribute that the kernel reads must still be the same object.
+Making one costs as much as describing the kernel, so it is made only when the kernel is described a second time.
 """
 
 from __future__ import annotations
@@ -40,8 +41,7 @@ class Memo:
 
 def recall(graph: Graph, compiler: Any) -> None:
     """Give the graph the digests of the kernels below this one."""
-    unknown = [edge[1] for edge in values.unit(compiler).edges if not graph.knows(edge)]
-    reach = _merge(filter(None, (vars(value).get(_ATTRIBUTE) for value in unknown if isinstance(value, Dispatcher))))
+    reach = _merge(_nearest_memos(graph, compiler))
 
     def each(field: str) -> Iterator[Any]:
         return chain.from_iterable(map(operator.attrgetter(field), reach))
@@ -63,9 +63,24 @@ def recall(graph: Graph, compiler: Any) -> None:
 
 def learn(graph: Graph, dispatchers: Iterable[Any]) -> None:
     """Keep the digests of dispatchers that the graph knows. Callees must come before their callers."""
-    for dispatcher in dispatchers:
-        if id(dispatcher) not in graph.memos and graph.knows((values.constant, dispatcher)):
+    for dispatcher in {id(each): each for each in dispatchers}.values():
+        if _ATTRIBUTE not in vars(dispatcher):
+            vars(dispatcher)[_ATTRIBUTE] = None
+        elif id(dispatcher) not in graph.memos and graph.knows((values.constant, dispatcher)):
             graph.memos[id(dispatcher)] = vars(dispatcher)[_ATTRIBUTE] = _new_memo(graph, dispatcher)
+
+
+def _nearest_memos(graph: Graph, compiler: Any) -> Iterator[Memo]:
+    """A callee that has been described only once has no memo yet, but its own callees may."""
+    callers = [compiler]
+    for caller in callers:
+        for edge in values.unit(caller).edges:
+            callee = edge[1]
+            if isinstance(callee, Dispatcher) and _ATTRIBUTE in vars(callee) and not graph.knows(edge):
+                if memo := vars(callee)[_ATTRIBUTE]:
+                    yield memo
+                elif caller is compiler and callee is not compiler:
+                    callers.append(callee)
 
 
 def _new_memo(graph: Graph, dispatcher: Any) -> Memo | None:

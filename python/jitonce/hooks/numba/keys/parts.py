@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import llvmlite
 import numba
 import numpy as np
-from numba.core import config, datamodel, types
+from numba.core import config, datamodel, target_extension, types
 from numba.core.registry import cpu_target
 from numba.core.rewrites import rewrite_registry
 
@@ -19,9 +19,9 @@ from .bytecode import lines, summarise
 from .extensions import index
 from .frozen import frozen_references
 from .graph import Graph, digest_of
-from .names import is_toolchain, name_of
+from .names import ADDRESS, is_toolchain, name_of
 
-FORMAT = "2"  # of the entries, and of the fingerprints inside them
+FORMAT = "3"  # of the entries, and of the fingerprints inside them
 
 # Settings that cannot change machine code. Any other counts, including those of releases to come.
 _IDLE_PREFIXES = ("CUDA_", "DUMP_", "DEBUG_PRINT_", "CACHE_", "THREADING_LAYER", "_")
@@ -64,6 +64,8 @@ def function_parts(graph: Graph, compiler: Any, options: dict[str, Any], signatu
     parts.update((f"option {name}", text(graph, value)) for name, value in options.items())
     if options.get("debug") or config.DEBUGINFO_DEFAULT:
         parts["source position"] = digest_of(function.__code__.co_filename, lines(function.__code__))
+    if (target := target_extension.current_target()) != "cpu":  # it decides which overloads apply
+        parts["target"] = target
     passes = [rewrite for rewrites in rewrite_registry.rewrites.values() for rewrite in rewrites]
     for extension in (*passes, values.pipeline_of(compiler)):
         if extension is not None and not is_toolchain(extension.__module__):
@@ -84,6 +86,11 @@ def family(graph: Graph, compiler: Any, args: Any) -> str:
     names = [type(arg).__name__ if re.search("Literal|omitted", arg.name) else arg.name for arg in args]
     readable = _UNIQUE.sub("", " ".join([name_of(compiler.py_func), *names]))
     return digest_of(readable, str(code), *toolchain_parts().values())
+
+
+def hold_data(args: tuple[Any, ...]) -> bool:
+    """Whether argument types may differ with the program's data: one holds a literal value, a function or a class."""
+    return any(re.search("Literal", arg.name) or ADDRESS.search(arg.name) for arg in args)
 
 
 def printing_setting() -> str:

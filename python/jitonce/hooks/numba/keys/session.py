@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -12,7 +13,7 @@ from numba.core.dispatcher import Dispatcher
 from ...barrier import Call
 from . import memos, values
 from .extensions import index
-from .graph import Graph
+from .graph import Edge, Graph, edge_id
 from .names import HOOKS, is_toolchain
 
 _aliases: dict[str, str] = {}
@@ -23,6 +24,7 @@ class Session:
 
     def __init__(self) -> None:
         self.is_open = False
+        self.is_caching = False  # whether a function that is being compiled is to be stored
         self.graph = Graph(_aliases)
         self._learnt = 0  # how many of the graph's objects have been offered to `memos`
 
@@ -48,16 +50,19 @@ class Session:
             memos.learn(self.graph, [value for _, value in news if isinstance(value, Dispatcher)])
         return self.graph.digest(edge)
 
-    def look_again(self) -> Graph:
+    def look_again(self, roots: Iterable[Edge] | None = None) -> Graph:
         """Start a new graph after a compile, to find out whether an input changed while it ran.
 
         An extension may have changed its own state as it ran, for instance by filling a memo. It keeps its earlier
         digest, because a process that only loads never runs it, and must arrive at the same keys.
+        A nested compile gives its `roots`, so that it need not look at the extensions of all the compiles around it.
         """
         index.update()
         graph = Graph(_aliases)
+        wanted = None if roots is None else set(map(edge_id, self.graph.reach(roots)))
         for edge in list(self.graph.visited):
-            if edge[0] is values.python and isinstance(edge[1], (FunctionType, type)):
+            is_code = edge[0] is values.python and isinstance(edge[1], (FunctionType, type))
+            if is_code and (wanted is None or edge_id(edge) in wanted):
                 graph.alias(edge, self.graph.digest(edge))
         return graph
 

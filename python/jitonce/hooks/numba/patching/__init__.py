@@ -1,6 +1,7 @@
 """All the places where the hook takes hold of Numba. Each module has an `install`.
 
 compiles.py   the start of each compile, where a Lookup replaces the function's cache; request.py has the details
+subroutines.py the same for the helpers that Numba compiles without a dispatcher
 watch.py      type inference and lowering, to fill in the trace
 loops.py      the loops around ufuncs and gufuncs, which are entries of their own
 marks.py      `cache=True`

@@ -10,15 +10,16 @@ from typing import Any
 from numba.core import config, event, sigutils
 from numba.core.caching import NullCache
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
+from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
 from ... import client
 from ...barrier import Call, calls, catching, for_program, guard
 from ...client import Uncachable
 from ..entries import frozen_helpers, live
 from ..entries.loaded import LoadedResult
-from ..entries.lookup import Lookup, reason
+from ..entries.lookup import Lookup, reason, runtime_of
 from ..keys import memos, parts, values
 from ..keys.bytecode import summarise
 from ..keys.extensions import index
@@ -38,8 +39,14 @@ def enter(call: Call) -> None:
         warned.listen(call)
 
 
+def keeps_helpers() -> bool:
+    """Mode `marked` keeps only those that are compiled for a function that it caches."""
+    is_wanted = session.is_caching or client.setting("numba") == "all"
+    return is_wanted and client.handles("numba") and client.setting("mode") != "nocache"
+
+
 class Request:
-    """`compiler` is a Dispatcher, a UFuncDispatcher, or the compiler of a cfunc.
+    """`compiler` is a Dispatcher, a UFuncDispatcher, the compiler of a cfunc, or a subroutine.
 
     `compile_uncached` takes a function, its argument types and its return type. It must not hold a Dispatcher, or the
     dispatcher's own results would keep it alive.
@@ -50,13 +57,14 @@ class Request:
     ) -> None:
         args, return_type = for_program(sigutils.normalize_signature, signature)
         self.args, self.function = tuple(args), compiler.py_func
-        self.is_marked = False
+        self.is_marked = self.is_helper = False
         self.is_in_loaded_caller = False  # see follow_loaded_caller
         self.earlier_key = b""
         self._call, self._compiler, self._options, self._compile_uncached = call, compiler, options, compile_uncached
         self._return_type, self._declared = return_type, () if return_type is None else (return_type,)
         self._inherited = self._natural = callees.inherited(compiler)
         self._signature = self._refusal = ""
+        self._caller = _kind_of_caller()
         self._state: callees.State | None = None
         self._earlier: callees.Version | None = None
         self._fingerprint()
@@ -86,12 +94,15 @@ class Request:
             return
         if marks.keeps_own_cache(self.function):
             self._call.replace(live.destination, "foreign", True)
-        elif self.is_marked or (client.setting("numba") == "all" and not self._is_overload()):
+            return
+        self.is_helper = not self.is_marked and self._is_only_for_callers()
+        if keeps_helpers() if self.is_helper else self.is_marked or client.setting("numba") == "all":
             if why := self._why_it_must_compile():
-                client.bypass("numba", name_of(self.function), why)
+                client.bypass(runtime_of(self), name_of(self.function), why)
             cache = NullCache() if why else Lookup(self._call, self)
             cache.replaces = marks.own_cache(getattr(owner, attribute))
             self._call.replace(owner, attribute, cache)
+            self._call.replace(session, "is_caching", True)
 
     def finish(self, result: Any) -> None:
         """Note which version of the function its callers will get."""
@@ -118,11 +129,16 @@ class Request:
         if self._compiler.locals:
             options["locals"] = values.declared_locals(self._compiler.locals)
         signature = parts.signature_text(graph, self.args) + self._returns(graph)
-        return parts.function_parts(graph, self._compiler, options, signature)
+        found = parts.function_parts(graph, self._compiler, options, signature)
+        return {**found, "caller": self._caller} if self.is_helper else found
 
     def family(self) -> str:
-        """Empty for a function with cache=True, of which the program wants every variant kept."""
-        return "" if self.is_marked else parts.family(session.graph, self._compiler, self.args)
+        """Empty for a function with cache=True, of which the program wants every variant kept.
+
+        So it is for one of Numba's helpers if no data of the program's can reach it, which saves the store a record.
+        """
+        is_fixed = self.is_helper and is_toolchain_function(self.function) and not parts.hold_data(self.args)
+        return "" if self.is_marked or is_fixed else parts.family(session.graph, self._compiler, self.args)
 
     def roots(self) -> dict[str, Edge]:
         """Where the part of the graph begins that the key covers."""
@@ -139,8 +155,12 @@ class Request:
         return functools.partial(_compile_again, compile_it, self._inherited, parts.settings())
 
     def _is_overload(self) -> bool:
-        """The implementation of an overload is only ever part of its callers."""
-        return isinstance(self._compiler, Dispatcher) and bool(self._options.get("no_cpython_wrapper"))
+        """Python cannot call the implementation of an overload, or a subroutine."""
+        return not isinstance(self._compiler, UFuncDispatcher) and bool(self._options.get("no_cpython_wrapper"))
+
+    def _is_only_for_callers(self) -> bool:
+        """Numba also makes ordinary jitted functions for use inside its overloads."""
+        return self._is_overload() or (bool(trace.stack) and is_toolchain_function(self.function))
 
     def _why_it_must_compile(self) -> str:
         if any(call.state is self._compiler for call in calls()):
@@ -172,6 +192,14 @@ class Request:
 
     def _returns(self, graph: Graph) -> str:
         return f" -> {parts.signature_text(graph, self._declared)}" if self._declared else ""
+
+
+def _kind_of_caller() -> str:
+    """Numba compiles a helper once for each set of flags that its callers have, and these kinds never share one."""
+    flags = ConfigStack.top_or_none()
+    if flags is None or not flags.no_cpython_wrapper:
+        return "kernel"
+    return "subroutine" if flags.no_compile else "helper"
 
 
 def _configure(call: Call, settings: dict[str, Any]) -> None:

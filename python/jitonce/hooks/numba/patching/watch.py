@@ -138,6 +138,6 @@ def _remember_answers(used: trace.Trace) -> None:
         session.look_again()
         answers.check_unchanged(used)
         if index.extensions:
-            answers.fingerprints(questions.tabulate(used, answers.topics()))
+            answers.fingerprints(questions.tabulate(used, index.by_topic))
     if caught.error is not None:
         used.refuse(str(caught.error))

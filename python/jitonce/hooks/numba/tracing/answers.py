@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from numba.core import errors, types
@@ -22,12 +24,13 @@ from ..keys.extensions import Extension, index
 from ..keys.graph import Edge, digest_of
 from ..keys.names import is_toolchain_function, name_of
 from ..keys.session import session
+from ..keys.tables import ByIdentity
 from . import warned
-from .questions import StandIn, Stored, Table, unpickle
+from .questions import MOST_REMEMBERED, StandIn, Stored, Table, unpickle
 from .trace import Trace
 
 _first_answers: dict[tuple[int, Stored], str] = {}  # by the extension's serial
-_first_digests: dict[int, tuple[Any, str]] = {}  # of intrinsics and nameless overloads, by their ids
+_first_digests: ByIdentity[str] = ByIdentity()  # of intrinsics and nameless overloads
 _returned: dict[tuple[Any, ...], Any] = {}  # by overloads that were called here and not by Numba
 
 
@@ -36,25 +39,43 @@ class Answers(NamedTuple):
     code: dict[str, Edge]  # what those cover, by names that are the same wherever the digests are
 
 
-def topics() -> set[str]:
-    return {extension.topic for extension in index.extensions}
-
-
 def fingerprints(table: Table) -> Answers:
     """Of the extensions that answer any question in the table."""
     texts: dict[str, list[str]] = defaultdict(list)
     code = {}
-    for extension in index.extensions:  # grows, if an overload imports more of them
-        for number, (question, era) in enumerate(table.get(extension.topic, {}).items()):
-            answer, edges = warned.quietly(_answer, extension, question)
-            first = _first_answers.setdefault((extension.serial, question), answer)
-            if answer != first or (answer and extension.era > era):
-                raise Uncachable(f"{extension.label} changed after this process had compiled code that uses it")
-            if answer:
-                earlier = texts[extension.label]
-                code.update({f"{extension.label} {len(earlier)} {place}": edge for place, edge in enumerate(edges)})
-                earlier.append(f"{number} {answer}")
+    for extension, number, question, era in _to_ask(table):
+        answer, edges = warned.quietly(_answer, extension, question)
+        first = _first_answers.setdefault((extension.serial, question), answer)
+        if answer != first or (answer and extension.era > era):
+            raise Uncachable(f"{extension.label} changed after this process had compiled code that uses it")
+        if answer:
+            earlier = texts[extension.label]
+            code.update({f"{extension.label} {len(earlier)} {place}": edge for place, edge in enumerate(edges)})
+            earlier.append(f"{number} {answer}")
     return Answers({label: digest_of(*answers) for label, answers in texts.items()}, code)
+
+
+def _to_ask(table: Table) -> Iterator[tuple[Extension, int, Stored, int]]:
+    """Each extension, in the order of registration, with each question that it may answer, its number and its era."""
+    done = 0
+    while done < (count := len(index.extensions)):  # it grows if an overload imports more of them
+        found = [
+            (extension, number, question, era)
+            for topic, questions in table.items()
+            if topic in index.by_topic
+            for number, (question, era) in enumerate(questions.items())
+            for extension in _applicable(topic, question, len(index.by_topic[topic]))
+            if done <= extension.serial < count
+        ]
+        done = count
+        yield from sorted(found, key=lambda item: (item[0].serial, item[1]))
+
+
+@lru_cache(maxsize=MOST_REMEMBERED)
+def _applicable(topic: str, question: Stored, count: int) -> list[Extension]:
+    """A package may extend attributes in hundreds of ways, and the same questions come up in helper after helper."""
+    args = tuple(map(unpickle, question[0]))
+    return [extension for extension in index.by_topic[topic][:count] if _may_apply(extension, args)]
 
 
 def check_unchanged(trace: Trace) -> None:
@@ -66,14 +87,14 @@ def check_unchanged(trace: Trace) -> None:
 
 def check_referenced() -> None:
     """The same, before a load, for all that the key refers to."""
-    for subject, _ in list(_first_digests.values()):
+    for subject in _first_digests.objects():
         if session.graph.knows((values.constant, subject)):
             _check_digest(subject)
 
 
 def _check_digest(subject: Any) -> None:
     digest = session.graph.digest((values.constant, subject))
-    if _first_digests.setdefault(id(subject), (subject, digest))[1] != digest:
+    if _first_digests.setdefault(subject, digest) != digest:
         raise Uncachable(f"{name_of(subject)} changed after this process had compiled code that uses it")
 
 
@@ -94,8 +115,6 @@ def look_before_use(subject: Any, args: tuple[Any, ...]) -> None:
 def _answer(extension: Extension, question: Stored) -> tuple[str, list[Edge]]:
     """A fingerprint, which is empty if the extension declines, and the code that it covers."""
     args = tuple(map(unpickle, question[0]))
-    if not _may_apply(extension, args):
-        return "", []
     code = extension.code
     if extension.kind == "attribute" and hasattr(code, "_overload_func"):
         return f"{code.is_method} {code.metadata} {_rank(extension)}", []  # the overload behind it has its own topic
@@ -178,6 +197,8 @@ def _overload(template: Any, args: tuple[Any, ...], named: dict[str, Any], exact
         if returned is not None:  # it may have imported more extensions
             cpu_target.target_context.refresh()
             index.update()
+        if len(_returned) >= MOST_REMEMBERED:
+            _returned.clear()
         _returned[identity] = returned, question  # holding the question keeps the ids unique
     return [_returned[identity][0]]
 

@@ -8,7 +8,7 @@ import marshal
 import operator
 import pickle
 from collections.abc import Container
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,15 +23,18 @@ from ..keys.contents import holds_objects
 from ..keys.extensions import ATTRIBUTES, index
 from ..keys.names import is_importable, is_toolchain, module_name, name_of
 from ..keys.session import session
+from ..keys.tables import ByIdentity
 from .trace import Trace
 
 Stored = tuple[tuple[bytes, ...], tuple[str, ...]]  # pickled arguments, and keywords
 Table = dict[str, dict[Stored, int]]  # by topic, with the era of the first asking
 
+MOST_REMEMBERED = 4096  # questions, or types in them, of which this process keeps what it has worked out
+
 # These stand for objects of one process, and would come back as copies.
 _LOCAL = (types.WeakType, types.BaseFunction, types.BoundFunction, types.ClassType, types.DeferredType, *values.KERNELS)
 
-_pickles: dict[int, tuple[Any, bytes]] = {}
+_pickles: ByIdentity[bytes] = ByIdentity()
 
 
 class Unknown(Exception):
@@ -56,7 +59,7 @@ def tabulate(trace: Trace, topics: Container[str] | None = None) -> Table:
         if id(subject) in keys:
             names[id(subject)] = f"lower {name_of(keys.pop(id(subject)))}"
         elif id(subject) not in names:
-            anonymous = isinstance(subject, (OverloadSelector, _Intrinsic))
+            anonymous = isinstance(subject, (OverloadSelector, _Intrinsic)) or index.is_namesake(subject)
             names[id(subject)] = "" if anonymous else f"overload {index.name(subject)}"
         topic = names[id(subject)]
         if topic and (topics is None or topic in topics):
@@ -79,7 +82,7 @@ def decode(data: bytes, topics: Container[str] | None = None) -> Table:
     }
 
 
-@cache
+@lru_cache(maxsize=MOST_REMEMBERED)
 def unpickle(data: bytes) -> Any:
     """A type, a StandIn, or None if even the class is unknown here."""
     type_data, class_data = marshal.loads(data)
@@ -96,9 +99,13 @@ def _add(questions: dict[Stored, int], question: Stored, era: int) -> None:
 
 
 def _pickle(argument: Any) -> bytes:
-    if id(argument) not in _pickles:
-        _pickles[id(argument)] = argument, marshal.dumps((_try_pickle(argument), _try_pickle(type(argument))))
-    return _pickles[id(argument)][1]
+    if not isinstance(argument, types.Type):  # such as the name of an attribute
+        return _pickle_with_class(argument)
+    return _pickles.get(argument) or _pickles.setdefault(argument, _pickle_with_class(argument))
+
+
+def _pickle_with_class(argument: Any) -> bytes:
+    return marshal.dumps((_try_pickle(argument), _try_pickle(type(argument))))
 
 
 def _try_pickle(value: Any) -> bytes:
