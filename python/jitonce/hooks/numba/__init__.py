@@ -24,8 +24,8 @@ On a hit:
    the callees the signatures that a compile would have given them.
 
 Compiles nest, since Numba compiles a callee while it types the caller. It also compiles helpers: functions that only
-ever become part of their callers, such as its own implementation of np.mean. They take the same steps, so that an edited
-kernel is built from loaded helpers. All of this runs under Numba's compiler lock.
+ever become part of their callers, such as its own implementation of np.mean. They take the same steps, so that an
+edited kernel is built from loaded helpers. All of this runs under Numba's compiler lock.
 """
 
 from __future__ import annotations

@@ -19,7 +19,7 @@ from ..keys.names import is_toolchain_function
 from .request import Request, enter, keeps_helpers
 from .wrapping import wraps
 
-# With fastmath, these are all that a subroutine takes on from its caller's context. Numba's `_make_subtarget` sets them.
+# With fastmath, these are all that a subroutine takes on from its caller's context, by Numba's `_make_subtarget`.
 _INHERITED = ("enable_debuginfo", "enable_boundscheck", "enable_nrt")
 
 

@@ -1,0 +1,17 @@
+"""Makes kernels and drops them, as a worker does for days. Prints how many of their code objects are still alive."""
+
+import gc
+import weakref
+
+from numba import njit
+
+codes = []
+for number in range(10):
+    scope = {"njit": njit, "__name__": "task"}
+    exec(f"inner = njit(lambda x: x + {number})\nouter = njit(lambda x: abs(inner(x)) * 2)", scope)
+    assert scope["outer"](1) == 2 + 2 * number and scope["outer"](1.0) == 2 + 2 * number
+    codes += [weakref.ref(scope[name].py_func.__code__) for name in ("inner", "outer")]
+del scope
+for _ in range(3):
+    gc.collect()
+print(sum(code() is not None for code in codes))
