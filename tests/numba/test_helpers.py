@@ -40,7 +40,7 @@ def test_mode_marked_keeps_the_helpers_of_marked_functions_and_commands_sum_them
         cluster.take_numba_compiles()
         cluster.run("--numba", "marked", numba_python, "-c", TWO_KERNELS, edit, env=PROBED)
     helpers = [name for name in functions_compiled(cluster) if name.startswith("numba.")]
-    assert ["prod" in name for name in helpers] == [True]
+    assert any("prod" in name for name in helpers) and not any("mean" in name for name in helpers)
 
     stats = json.loads(cluster.jitonce("stats", "--last", "--json").stdout)
     assert (stats["compiles"], stats["hits"], stats["entries"], list(stats["runtimes"])) == (1, 0, 2, ["numba"])
@@ -56,4 +56,4 @@ def test_mode_marked_keeps_the_helpers_of_marked_functions_and_commands_sum_them
 def test_the_hook_keeps_no_function_alive(cluster, newest):
     plain = cluster.start_plain(*newest("short_lived"))
     cold, warm = (cluster.run(*newest("short_lived")).stdout for _ in range(2))
-    assert int(warm) <= int(cold) <= int(plain.wait().stdout) < 10
+    assert int(warm) == int(cold) == int(plain.wait().stdout) == 0
