@@ -106,7 +106,9 @@ class Cluster:
         return sorted(lines)
 
     def entry_files(self):
-        return sorted(self.store.glob("v1/objects/*/*.entry"))
+        """Without Numba's helpers, whose number depends on its release."""
+        paths = sorted(self.store.glob("v1/objects/*/*.entry"))
+        return [path for path in paths if b"numba-helper" not in _head(path)]
 
     def take_builds(self):
         """The kernels that workloads/cluster/fetch.py has built since the last call."""
@@ -116,10 +118,10 @@ class Cluster:
         return sorted(names)
 
     def events(self):
-        """The events in the store's journals."""
+        """The events in the store's journals, without those about Numba's helpers."""
         self.wait_for_journals()
         lines = [line for path in self.store.glob("v1/journal/*") for line in path.read_text().splitlines()]
-        return [json.loads(line) for line in lines]
+        return [event for event in map(json.loads, lines) if event.get("runtime") != "numba-helper"]
 
     def wait_for_journals(self):
         """An agent writes its journal in the background, so that is only sure to be whole once the agent has exited.
@@ -166,3 +168,10 @@ def _pids(file, text):
 
 def _read(file):
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0).decode(errors="replace")
+
+
+def _head(path):
+    """Empty if the file has gone meanwhile, as an entry does when it is packed."""
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+        return file.read(256)
+    return b""
