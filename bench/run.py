@@ -9,12 +9,16 @@ import agent
 import compiler
 import environments
 import filesystem
+import programs
 import startup
 import stores
 import storms
 from measure import Bench, row
 
 PARTS: dict[str, Callable[[Bench], None]] = {
+    "edit": programs.measure_edit,
+    "packages": programs.measure_packages,
+    "chain": programs.measure_chain,
     "startup": startup.measure,
     "agent": agent.measure_load,
     "waiting": agent.measure_waiting,

@@ -75,5 +75,7 @@ def test_kernels_and_wrappers_can_be_lost_apart(cluster, newest):
 @pytest.mark.long
 def test_the_demo_sets_the_two_side_by_side(cluster):
     demo = cluster.run_plain(sys.executable, REPOSITORY / "tests/demo.py", cluster.binary)
-    rows = {line[:24].strip(): line[24:].split() for line in demo.stdout.splitlines()}
+    rows = {line[:28].strip(): line[28:].split() for line in demo.stdout.splitlines()}
     assert (rows["compiles"][-1], rows["compiles in a rerun"][-1], rows["crashes"][-1]) == ("14", "0", "0")
+    alone, helped = map(int, rows["compiles after the edit"])
+    assert 4 <= helped < alone / 4

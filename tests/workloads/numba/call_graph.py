@@ -1,11 +1,10 @@
 """call_graph.py DEPTH top|each [--count]: kernels that each call the two below, run from the top or one by one.
 
-Prints the CPU seconds that took, and with --count how many times jitonce read a function's references.
+With --count it prints how many times jitonce read a function's references.
 """
 
 import importlib
 import sys
-import time
 
 import probe
 
@@ -27,7 +26,7 @@ if "--count" in sys.argv:
     frozen = sys.modules["_jitonce.numba.keys.frozen"]
     references = frozen.references
     frozen.references = lambda *args, **keywords: readings.append(1) or references(*args, **keywords)
-started = time.process_time()
 for level in range(1 if sys.argv[2] == "each" else depth - 1, depth):
     probe.check(getattr(chain, f"f{level}")(1), level + 1)
-print(f"{time.process_time() - started:.3f}", *([len(readings)] if readings else []))
+if readings:
+    print(len(readings))
