@@ -1,5 +1,6 @@
 """storm.py has one kernel of each kind, 14 in all."""
 
+import os
 import shutil
 import sys
 
@@ -45,7 +46,8 @@ def test_nocache_compiles_everything_and_leaves_nothing(cluster, numba_python):
     for _ in range(2):
         cluster.run("--mode=nocache", numba_python, script)
         assert len(compiles_of(cluster, "kernels")) == KERNELS
-    assert [path for path in cluster.root.rglob("*") if path.suffix in (".nbi", ".nbc", ".entry")] == []
+    names = [name for _, _, names in os.walk(cluster.root) for name in names]  # it allows for folders that vanish
+    assert [name for name in names if name.endswith((".nbi", ".nbc", ".entry"))] == []
 
 
 def test_readonly_loads_and_leaves_the_store_unchanged(cluster, newest):

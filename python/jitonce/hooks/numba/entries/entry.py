@@ -123,8 +123,9 @@ class Candidate:
     def differences(self) -> dict[str, str]:
         """This process's values of the inputs that differ from the entry's."""
         stored = self._entry.inputs
-        table = questions.decode(self._entry.questions, index.by_topic) if index.extensions else {}
-        answered = answers.fingerprints(table)
+        answered, count = answers.Answers({}, {}), 0
+        while count < (count := len(index.extensions)):  # an overload that is asked may import some on other topics
+            answered = answers.fingerprints(questions.decode(self._entry.questions, index.by_topic))
         self._roots = {**self._roots, **answered.code}
         present = dict(answered.digests)
         if _POSITION in stored:
