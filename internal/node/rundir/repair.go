@@ -95,7 +95,7 @@ func (b *Backup) Add(scratch string) {
 	names, _ := fs.Glob(os.DirFS(scratch), "jitonce-*")
 	for _, name := range names {
 		asset := filepath.Join(scratch, name)
-		if b.files[asset] != nil {
+		if info, err := os.Stat(asset); b.files[asset] != nil || err != nil || isStale(info) { // reading it would count as a use
 			continue
 		}
 		if b.files == nil {

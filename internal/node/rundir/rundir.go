@@ -1,7 +1,7 @@
 // Package rundir manages the node-local directories in which runtimes work: one for each run, and lasting ones.
 //
 //	SCRATCH/private/run-TIME-RANDOM/NAME   one run's, removed by a Sweep after its last process
-//	SCRATCH/lasting/FLAVOUR/NAME           kept for later runs; may be divided into slots (slot.go)
+//	SCRATCH/lasting/FLAVOUR/NAME           kept for later runs, within a bound (sweep.go); may be divided into slots (slot.go)
 package rundir
 
 import (
