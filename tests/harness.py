@@ -157,6 +157,16 @@ def wait_until(condition, timeout=60):
     return result
 
 
+def size_of(top):
+    """The bytes in all the files under a directory, which agents may be changing meanwhile."""
+    total = 0
+    for directory, _, names in os.walk(top):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(directory, name)).st_size
+    return total
+
+
 def _pids(file, text):
     found = []
     for process in Path("/proc").glob("[0-9]*"):

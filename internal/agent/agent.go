@@ -2,7 +2,7 @@
 //
 // Serve accepts connections. The first frame of each is a hello, which names a program (admit.go, program.go).
 // A Conn then reads the program's requests one at a time (conn.go), and answers them from the cache (verbs.go).
-// Packing and trimming wait for a pause in the requests (upkeep.go). The agent exits soon after its last program.
+// Packing, trimming and sweeping go on beside them (upkeep.go). The agent exits soon after its last program.
 //
 // The agent knows no runtime. One that needs verbs of its own brings them as an Extension.
 package agent
@@ -40,7 +40,7 @@ type agent struct {
 	socketFile os.FileInfo
 	extensions []Extension
 	hangs      hang.Watcher
-	upkeep     upkeep
+	upkeep     *upkeep
 	backup     rundir.Backup
 	capacity   *capacity
 
@@ -65,10 +65,10 @@ func Serve(socket *os.File, path string, timing cache.Timing, extensions []Exten
 	a := &agent{
 		cache: cache.New(scratch, timing), scratch: scratch, socket: path, extensions: extensions, capacity: newCapacity(),
 		programs: map[int]*Program{}, runs: map[string]string{}, idleSince: time.Now(),
-		wentIdle: newSignal(), upkeep: upkeep{requested: newSignal(), allClosed: newSignal()},
+		wentIdle: newSignal(), upkeep: newUpkeep(),
 	}
 	a.socketFile, _ = os.Lstat(path)
-	go a.maintainWhenIdle()
+	a.startUpkeep()
 	go a.repairScratch()
 	go a.accept(listener.(*net.UnixListener))
 	if os.Getenv(client.StayVariable) != "" {

@@ -76,7 +76,8 @@ func (a *agent) track(p *Program) {
 		go a.leaveIfAwaited(p.Process)
 	}
 	a.keepAlive(func() {
-		defer a.upkeep.noteRequest() // The next upkeep then sweeps the run's directory, even if the agent stays.
+		a.upkeep.programs.notify()
+		defer a.upkeep.programs.notify() // The run's directory is then swept, even if the agent stays.
 		defer p.run.Close()
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()

@@ -146,6 +146,9 @@ func (c *Conn) directory(_ context.Context, frame protocol.Frame) (protocol.Fram
 		c.WarnNoRoom("make a private directory", err)
 		return OK(nil), nil
 	}
+	if scope == "lasting" {
+		c.agent.upkeep.holdLasting(path)
+	}
 	if c.Program.run != nil {
 		c.Program.run.Keep(path)
 	}

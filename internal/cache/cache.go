@@ -11,7 +11,7 @@
 //
 // The program then settles the ticket (ticket.go): a hit by Loaded, and a compile by Put, which publishes the entry,
 // releases the lease and wakes the followers. Each settled ticket is one event in the journal. Uploading, packing
-// and trimming are left to the background and to Cache.Upkeep.
+// and trimming are left to the background and to the agent's upkeep.
 //
 // Each of the three packages has its own lock, and none of them calls another. Nothing here fails a request:
 // when a store breaks, hangs or fills, the answer is "compile it yourself", with one warning.
@@ -95,12 +95,8 @@ func OpenReadStore(location string, settings config.Settings) *store.Store {
 	return store.Open(location, tiers.ReadAccessOf(settings))
 }
 
-// Growth is what this agent has added to a store since its last upkeep.
-type Growth = tiers.Growth
-
-// Upkeep does the work that no program should wait for, and reports the stores that have grown.
-// It can be killed at any point. finished means that no program is at work.
-func (c *Cache) Upkeep(finished bool) []Growth { return c.node.Upkeep(finished) }
+// Tiers gives the agent's upkeep the work that no program should wait for.
+func (c *Cache) Tiers() *tiers.Node { return c.node }
 
 // RecordStart notes a program that may never compile, so that `jitonce stats --last` can say so.
 func (c *Cache) RecordStart(program Program) {

@@ -14,6 +14,7 @@ import (
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend/memory"
 )
 
@@ -177,7 +178,7 @@ func TestAHungStoreCostsOneWaitPerAgent(t *testing.T) {
 		node, began := c.node(), time.Now()
 		c.expect(2, node, "a", "b")
 		c.expect(1, node, "a", "b", "c")
-		node.Upkeep(true)
+		node.Tiers().Upkeep(true)
 		if c.expectWarnings(1); c.storeCalls.Load() != 1 || time.Since(began) != DefaultTiming().StoreLimit {
 			c.Fatalf("%d calls took %v", c.storeCalls.Load(), time.Since(began))
 		}
@@ -193,13 +194,11 @@ func names(count int) (all []string) {
 
 func TestTheNodeTierKeepsUnderItsCap(t *testing.T) {
 	onCluster(t, func(c *cluster) {
-		c.settings.MaxSize = 5000
-		var total int64
-		for _, path := range c.files(c.runAndPack(30, names(30)).scratch + "/tier/*/v1/objects/*/*") {
-			total += c.disk.Files[path].Size
-		}
-		if total < c.settings.MaxSize/2 || total > c.settings.MaxSize {
-			c.Fatalf("the tier holds %d bytes", total)
+		c.settings.MaxSize = 10 * store.HintSize // which is what a small file counts for
+		node := c.runAndPack(30, names(30))
+		node.Tiers().Trim()
+		if left := c.files(node.scratch + "/tier/*/v1/objects/*/*"); len(left) != 10 {
+			c.Fatalf("the tier holds %d entries", len(left))
 		}
 	})
 }
@@ -208,7 +207,7 @@ func (c *cluster) runAndPack(compiles int, kernels []string) *Cache {
 	c.Helper()
 	node := c.node()
 	c.expect(compiles, node, kernels...)
-	node.Upkeep(true)
+	node.Tiers().Upkeep(true)
 	return node
 }
 
@@ -234,6 +233,31 @@ func TestANewNodeFetchesAJobInAFewReads(t *testing.T) {
 	})
 }
 
+func TestAPackIsCopiedAgainAfterTheNodeHasLostIt(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.runAndPack(40, names(40))
+		node := c.runAndPack(0, names(40))
+		copied := c.files(node.scratch + "/tier/*/v1/packs/*.pack")[0]
+		delete(c.disk.Files, copied)
+		if c.expect(0, node, names(40)...); c.files(copied) == nil {
+			c.Fatal("the node read the entries one by one")
+		}
+	})
+}
+
+func TestAJobPacksAtOnceWhatAKilledOneLeftLoose(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.expect(300, c.node(), names(300)...)
+		c.nextJob(config.Normal)
+		node := c.node()
+		c.expect(0, node, names(300)...)
+		node.Tiers().Upkeep(false)
+		if loose := c.files("/*/v1/objects/*/*"); loose != nil || c.files(node.scratch+"/tier/*/v1/objects/*/*") != nil {
+			c.Fatalf("the node has loose files, or the store has %d", len(loose))
+		}
+	})
+}
+
 func TestTheNodeThatCompiledAJobPacksItsOwnCopies(t *testing.T) {
 	onCluster(t, func(c *cluster) {
 		node := c.runAndPack(40, names(40))
@@ -250,7 +274,7 @@ func TestAPackedEntryCanBeRevokedOrSuperseded(t *testing.T) {
 		c.runAndPack(40, names(40))
 		other, finder := c.runAndPack(0, names(40)), c.node()
 		bad := c.reject(finder, "7")
-		finder.Upkeep(true)
+		finder.Tiers().Upkeep(true)
 		if _, size := c.store().PackOf(bad); size > 0 {
 			c.Fatal("it is still in a pack")
 		}
@@ -298,7 +322,7 @@ func TestSlowJournalsAndPacksDoNotMakeTheStoreCountAsHung(t *testing.T) {
 			return nil
 		})
 		node.FlushJournals(time.Hour)
-		node.Upkeep(true)
+		node.Tiers().Upkeep(true)
 		c.fault.Store(nil)
 		c.expect(1, node, "later")
 		c.expect(0, c.node(), "later")

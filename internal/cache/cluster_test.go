@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -190,16 +189,9 @@ func (c *cluster) expectWarnings(count int) {
 }
 
 // files lists the paths on the disk that fit a pattern, once the background work has come to rest.
-func (c *cluster) files(pattern string) (paths []string) {
+func (c *cluster) files(pattern string) []string {
 	synctest.Wait()
-	c.disk.Lock()
-	defer c.disk.Unlock()
-	for name := range c.disk.Files {
-		if fits, _ := path.Match(pattern, name); fits {
-			paths = append(paths, name)
-		}
-	}
-	return paths
+	return c.disk.Glob(pattern)
 }
 
 // events returns the events of one kind from the journals in the store.

@@ -30,7 +30,9 @@ by themselves.`,
 		if err != nil {
 			return nil, err
 		}
-		done, err := gc.Collect(all, m.journals, gc.Policy{MaxSize: m.settings.MaxSize, UsedAfter: maxAge.time, DryRun: dryRun})
+		policy := gc.PolicyOf(m.settings)
+		policy.UsedAfter, policy.DryRun = maxAge.time, dryRun
+		done, err := gc.Collect(all, m.journals, policy)
 		if err != nil {
 			return nil, err
 		}

@@ -52,7 +52,7 @@ func (m *manager) importFile(path string) (done importResult, err error) {
 	}
 	if has, err = m.inventory(); err == nil {
 		var collected gc.Result
-		collected, err = gc.Collect(has, m.journals, gc.Policy{MaxSize: m.settings.MaxSize})
+		collected, err = gc.Collect(has, m.journals, gc.PolicyOf(m.settings))
 		done.Evicted = collected.Removed.Entries
 	}
 	return done, err

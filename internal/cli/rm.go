@@ -2,11 +2,11 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/jitonce/jitonce/internal/manage/gc"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 )
 
@@ -35,8 +35,7 @@ when its next job starts.`,
 			return nil, err
 		}
 		if !dryRun {
-			// Nodes may have copies of entries that were evicted earlier, so tell them even if nothing is removed now.
-			if err := errors.Join(chosen.Remove(), m.dropCopies(), m.store.RemoveHints()); err != nil {
+			if err := errors.Join(m.purge(chosen), m.store.RemoveHints()); err != nil {
 				return nil, err
 			}
 		}
@@ -44,14 +43,12 @@ when its next job starts.`,
 	})
 }
 
-func (m *manager) dropCopies() error {
+// purge tells the nodes even if nothing is chosen, since they may have copies of entries that were evicted earlier.
+func (m *manager) purge(chosen *inventory.Inventory) error {
 	if m.marks.Epoch == "" { // no job has used this store
-		return nil
+		return chosen.Remove()
 	}
-	if err := m.store.NewEpoch(); err != nil {
-		return fmt.Errorf("cannot tell nodes to drop their copies: %w", err)
-	}
-	return nil
+	return gc.Purge(chosen, gc.PolicyOf(m.settings))
 }
 
 type rmResult struct {

@@ -1,17 +1,21 @@
 package journal
 
 import (
+	"context"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/backend/memory"
 )
 
 func TestEventsGoToTheNodeWhenTheStoreCannotBeWritten(t *testing.T) {
@@ -29,6 +33,44 @@ func TestEventsGoToTheNodeWhenTheStoreCannotBeWritten(t *testing.T) {
 	_ = history.Each(Scope{}, func(e Event) { got = append(got, e.Name) })
 	if !slices.Equal(got, want) {
 		t.Fatal(got)
+	}
+}
+
+func TestAJournalComesBackToTheStoreAfterAFailure(t *testing.T) {
+	disk := memory.NewDisk()
+	shared := store.New(disk.At("/store"))
+	writer := NewWriter(shared, store.New(disk.At("/node")))
+	var full atomic.Bool
+	disk.Before = func(_ context.Context, operation, path string) error {
+		if full.Load() && operation == "append" && strings.HasPrefix(path, "/store") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}
+	want := []string{"before", "during", "after"}
+	for _, name := range want {
+		full.Store(name == "during")
+		writer.Add(Event{Kind: Hit, Name: name})
+		writer.Flush(time.Minute)
+	}
+	var got []string
+	history, _ := Open("", shared)
+	_ = history.Each(Scope{}, func(e Event) { got = append(got, e.Name) })
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) || disk.Glob("/node/*/*/*") != nil {
+		t.Fatalf("the store has %q, and the node %q", got, disk.Glob("/node/*/*/*"))
+	}
+}
+
+func TestAJobThatNeverEndsWritesJournalsThatGcCanRemove(t *testing.T) {
+	shared := store.New(memory.NewDisk().At("/store"))
+	writer := NewWriter(shared)
+	for range 5 {
+		writer.Add(Event{Kind: Compile, Name: strings.Repeat("x", maxFileSize/2)})
+		writer.Flush(time.Minute)
+	}
+	if files, _ := shared.Journals(); len(files) != 3 {
+		t.Fatalf("%d journals", len(files))
 	}
 }
 

@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"encoding/json"
+	"log"
 	"maps"
 	"slices"
 	"sync"
@@ -20,15 +21,20 @@ const (
 	// A line for each rank and kernel would make a large job's journals outweigh its entries.
 	detailedEvents = 1000
 	foldFor        = 5 * time.Second
+
+	// A journal ends at about this size and another begins, so that gc can bound those of a job that never ends.
+	maxFileSize = 1 << 20
+	// After a failure, the store is left alone for this long, except by a flush.
+	retryDelay = time.Second
 )
 
 // A Writer appends events in the background, so that a slow store delays no program.
 // It writes at once, since a scheduler can kill the agent at any time.
 type Writer struct {
 	// Only the one goroutine that is writing uses these.
-	id        entry.ID
-	places    []*store.Store // when one fails, the next takes over
-	unflushed bool
+	main, spare *file     // spare, if there is one, takes the lines while main fails
+	stray       []byte    // the lines in the spare's present file, which move to main when that works again
+	failedAt    time.Time // zero while main works
 
 	mutex     sync.Mutex
 	pending   []Event
@@ -45,8 +51,14 @@ type foldedHit struct {
 	waited                   bool
 }
 
-// NewWriter creates no file until the first event.
-func NewWriter(places ...*store.Store) *Writer { return &Writer{id: entry.NewID(), places: places} }
+// NewWriter creates no file until the first event. A second place is used for as long as the first one fails.
+func NewWriter(places ...*store.Store) *Writer {
+	w := &Writer{main: &file{store: places[0]}}
+	if len(places) > 1 {
+		w.spare = &file{store: places[1]}
+	}
+	return w
+}
 
 // Write makes a whole journal at once.
 func Write(s *store.Store, events []Event) error {
@@ -148,11 +160,56 @@ func (w *Writer) drain() {
 }
 
 func (w *Writer) write(lines []byte, flush bool) {
-	for len(w.places) > 0 && (len(lines) > 0 || w.unflushed) {
-		err := w.places[0].AppendToJournal(w.id, lines, flush)
-		if w.unflushed = err == nil && !flush; err == nil {
+	if flush || time.Since(w.failedAt) >= retryDelay {
+		err := w.main.append(append(w.stray, lines...), flush)
+		if err == nil {
+			if w.stray != nil {
+				w.spare.remove()
+			}
+			w.stray, w.failedAt = nil, time.Time{}
 			return
 		}
-		w.places = w.places[1:]
+		if w.failedAt.IsZero() {
+			log.Printf("cannot write a journal in %s: %v", w.main.store.Location(), err)
+		}
+		w.failedAt = time.Now()
 	}
+	if w.spare != nil && w.spare.append(lines, flush) == nil {
+		if w.stray = append(w.stray, lines...); w.spare.size == 0 { // that file is full, and stays on the node
+			w.stray = nil
+		}
+	}
+}
+
+// A file is the journal that is being written in one place.
+type file struct {
+	store     *store.Store
+	id        entry.ID
+	size      int // 0 until the next line begins a journal
+	unflushed bool
+}
+
+func (f *file) append(lines []byte, flush bool) error {
+	if len(lines) == 0 && !f.unflushed {
+		return nil
+	}
+	fresh := f.size == 0
+	if fresh {
+		f.id = entry.NewID()
+	}
+	full := f.size+len(lines) >= maxFileSize
+	err := f.store.AppendToJournal(f.id, lines, flush || full)
+	if err != nil && fresh { // or each try would leave a file, with lines that the next try repeats
+		_ = f.store.RemoveJournal(f.id)
+	}
+	// After a failure the last line may be cut short, so nothing more goes into that file.
+	if f.size, f.unflushed = f.size+len(lines), !flush; err != nil || full {
+		f.size, f.unflushed = 0, false
+	}
+	return err
+}
+
+func (f *file) remove() {
+	_ = f.append(nil, true) // which closes it
+	_, f.size = f.store.RemoveJournal(f.id), 0
 }

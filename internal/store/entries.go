@@ -45,6 +45,12 @@ func (s *Store) Lookup(key entry.Digest) (State, error) {
 	return state, nil
 }
 
+// MayHave is false only if the store has answered, and lacks the entry.
+func (s *Store) MayHave(ref entry.Ref) bool {
+	state, err := s.Lookup(ref.Key)
+	return err != nil || slices.Contains(state.Entries, ref)
+}
+
 // Read gives use an entry's bytes, unverified. If the entry has gone, the error is fs.ErrNotExist.
 // It follows an entry that moves into a pack or between packs, even during the read, by calling use again.
 func (s *Store) Read(ref entry.Ref, use func(r io.Reader, size int64) error) (err error) {
@@ -98,15 +104,33 @@ func (s *Store) Discard(ref entry.Ref) error {
 }
 
 // Remove deletes entries. It writes their packs again without them, so give it many at once.
-func (s *Store) Remove(refs ...entry.Ref) (failures error) {
-	rewrite := packing{store: s, without: map[entry.Ref]bool{}}
+func (s *Store) Remove(refs ...entry.Ref) error {
+	err := inParallel(len(refs), func(i int) error { return s.remove(entryName(refs[i])) })
+	return errors.Join(err, s.rewriteWithout(setOf(refs), true))
+}
+
+// RemoveQuickly is a Remove that writes no pack. One goes whole if the entries are half of it or more.
+// Otherwise it stays, and so do they.
+func (s *Store) RemoveQuickly(refs ...entry.Ref) error {
+	err := inParallel(len(refs), func(i int) error { return s.remove(entryName(refs[i])) })
+	unwanted := map[*pack]int64{}
 	for _, ref := range refs {
-		failures = errors.Join(failures, s.remove(entryName(ref)))
-		rewrite.without[ref] = true
+		if m := s.packs.locate(ref); m != nil {
+			unwanted[m.pack] += m.size
+		}
 	}
-	_, members, err := s.packs.current()
-	if rewrite.replaceHolders(members); len(rewrite.replaced) > 0 {
-		err = errors.Join(err, rewrite.runApart())
+	for p, size := range unwanted {
+		if 2*size >= p.size() {
+			err = errors.Join(err, s.remove(packName(p.id)))
+		}
 	}
-	return errors.Join(failures, err)
+	return err
+}
+
+func setOf(refs []entry.Ref) map[entry.Ref]bool {
+	set := make(map[entry.Ref]bool, len(refs))
+	for _, ref := range refs {
+		set[ref] = true
+	}
+	return set
 }

@@ -17,6 +17,18 @@ func FuzzIndex(f *testing.F) {
 	})
 }
 
+func FuzzChores(f *testing.F) {
+	f.Add(worker{Packing, 5, 6, 1, "node-7"}.name(), (&packList{make([]entry.Ref, 2), 1}).encode())
+	f.Fuzz(func(t *testing.T, name string, checkpoint []byte) {
+		if w, ok := parseWorker(name); ok && (w.attempt < 0 || isCheckpoint(name) || isEpoch(name)) {
+			t.Fatalf("%q was read as %+v", name, w)
+		}
+		if list := decodePackList(checkpoint); list != nil && (list.done > len(list.refs) || !bytes.Equal(list.encode(), checkpoint)) {
+			t.Fatalf("%x was read as %+v", checkpoint, list)
+		}
+	})
+}
+
 func FuzzNames(f *testing.F) {
 	key := strings.Repeat("ab", 32)
 	f.Add(key+".0.lease", key+".0.holder.3.aaaaaaaa-bbbbbbbb.beat")

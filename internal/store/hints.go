@@ -63,9 +63,8 @@ func (s *Store) records(digest entry.Digest) (records []string, err error) {
 
 // RemoveHints removes every mark of MarkUnstorable, and every record.
 func (s *Store) RemoveHints() error {
-	hints, _, err := s.HintsAndLeftovers()
-	for _, hint := range hints {
-		err = errors.Join(err, hint.Remove())
-	}
-	return err
+	shards, listErr := s.Shards()
+	found, surveyErr := s.Survey(shards, nil)
+	_, err := RemoveAll(found.Hints)
+	return errors.Join(listErr, surveyErr, err)
 }

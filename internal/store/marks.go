@@ -1,6 +1,12 @@
 package store
 
-import "github.com/jitonce/jitonce/internal/entry"
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/jitonce/jitonce/internal/entry"
+)
 
 // Marks tell a node which of its copies of a store's entries are no longer good.
 type Marks struct {
@@ -24,32 +30,95 @@ func (s *Store) Marks(create bool) (Marks, error) {
 }
 
 func (s *Store) readMarks() (Marks, error) {
-	names, err := s.list(marksFolder, "")
-	marks := Marks{Revoked: map[entry.Ref]bool{}}
-	for _, name := range names {
-		if isEpoch(name) {
-			marks.Epoch = max(marks.Epoch, name)
-		} else if ref, ok := parseName(name, revokedPrefix, "", entry.ParseRef); ok {
-			marks.Revoked[ref] = true
-		}
+	names, err := s.listMarks()
+	marks := Marks{latestEpoch(names), refsAmong(names, revokedPrefix)}
+	// Marks are dropped just after a new epoch begins. A listing that takes several reads could show the old epoch,
+	// and then miss the marks that its copies still need.
+	const surelyOneRead = 16
+	if err == nil && len(names) > surelyOneRead {
+		marks.Epoch, err = s.epoch()
 	}
 	return marks, err
 }
 
+func (s *Store) epoch() (string, error) {
+	names, err := s.list(marksFolder, epochPrefix)
+	return latestEpoch(names), err
+}
+
+func latestEpoch(names []string) (latest string) {
+	for _, name := range names {
+		if isEpoch(name) {
+			latest = max(latest, name)
+		}
+	}
+	return latest
+}
+
+func refsAmong(names []string, prefix string) map[entry.Ref]bool {
+	refs := map[entry.Ref]bool{}
+	for _, name := range names {
+		if ref, ok := parseName(name, prefix, "", entry.ParseRef); ok {
+			refs[ref] = true
+		}
+	}
+	return refs
+}
+
 // Revoke marks one compile as never to be loaded again, from this store or from any copy.
-func (s *Store) Revoke(ref entry.Ref) error {
-	return s.mark(marksFolder + "/" + revokedPrefix + ref.String())
+func (s *Store) Revoke(ref entry.Ref) error { return s.mark(markName(revokedPrefix + ref.String())) }
+
+// Pin keeps an entry's revocation for good. That is for one in a read store, which nobody here can remove.
+func (s *Store) Pin(ref entry.Ref) error { return s.mark(markName(pinnedPrefix + ref.String())) }
+
+// Revocations lists the revoked entries that are not pinned.
+func (s *Store) Revocations() ([]entry.Ref, error) {
+	names, err := s.listMarks()
+	pinned := refsAmong(names, pinnedPrefix)
+	revoked := slices.Collect(maps.Keys(refsAmong(names, revokedPrefix)))
+	return slices.DeleteFunc(revoked, func(ref entry.Ref) bool { return pinned[ref] }), err
+}
+
+// Forget removes revocations. That is safe only for entries that have gone from the store, after a sure Purge.
+func (s *Store) Forget(refs []entry.Ref) error {
+	return inParallel(len(refs), func(i int) error { return s.remove(markName(revokedPrefix + refs[i].String())) })
+}
+
+// Purge follows a Remove, and makes it final: nodes drop their copies, and no packer brings the entries back.
+// A packer that read one before its removal has either written its pack by the time that Purge looks, or finds the new
+// epoch afterwards and takes the pack back. Purge is not sure if it could not read the index of every pack.
+func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
+	unwanted := setOf(refs)
+	for range 10 {
+		if err := s.NewEpoch(); err != nil {
+			return false, err
+		}
+		_, members, err := s.packs.current()
+		if err != nil || holdersOf(unwanted, members) == nil {
+			s.packs.mutex.Lock()
+			defer s.packs.mutex.Unlock()
+			return err == nil && !s.packs.partial, err
+		}
+		if err := s.rewriteWithout(unwanted, true); err != nil {
+			return false, err
+		}
+	}
+	return false, errors.New("jobs keep packing the entries again; try once more")
 }
 
 // NewEpoch makes every node drop its copies of this store's entries, from its next job on.
 func (s *Store) NewEpoch() error {
 	older, err := s.list(marksFolder, epochPrefix)
-	if err == nil {
-		err = s.mark(marksFolder + "/" + epochPrefix + entry.NewID().String())
+	if id := entry.NewID(); err == nil {
+		// While the older name stays, the new one counts only if it is the greater.
+		if ids := idsBetween(older, epochPrefix, ""); ids != nil {
+			id = max(id, slices.Max(ids)+1+id%(1<<24))
+		}
+		err = s.mark(markName(epochPrefix + id.String()))
 	}
 	for i := 0; err == nil && i < len(older); i++ {
 		if isEpoch(older[i]) {
-			err = s.remove(marksFolder + "/" + older[i])
+			err = s.remove(markName(older[i]))
 		}
 	}
 	return err

@@ -28,6 +28,8 @@ const (
 
 	epochPrefix   = "epoch."
 	revokedPrefix = "aside."
+	pinnedPrefix  = "pinned."
+	bisectPrefix  = "bisect-"
 )
 
 // shard is the folder that holds all the files about a key.
@@ -35,6 +37,7 @@ func shard(key entry.Digest) string { return objectsFolder + "/" + key.String()[
 
 func keyName(key entry.Digest, suffix string) string { return shard(key) + "/" + key.String() + suffix }
 func entryName(ref entry.Ref) string                 { return shard(ref.Key) + "/" + ref.String() + entrySuffix }
+func markName(name string) string                    { return marksFolder + "/" + name }
 func packName(id entry.ID) string                    { return packsFolder + "/" + id.String() + packSuffix }
 func journalName(id entry.ID) string                 { return journalFolder + "/" + id.String() + journalSuffix }
 func catalogName(id entry.ID) string                 { return packsFolder + "/" + id.String() + catalogSuffix }
@@ -64,17 +67,39 @@ func isRecord(name string) bool { return isName(name, "", recordSuffix, entry.Pa
 
 // isTemporary recognises NAME.RANDOM.tmp, which a backend may write on the way to NAME.
 func isTemporary(name string) bool {
-	stem := strings.TrimSuffix(name, temporarySuffix)
+	stem, found := strings.CutSuffix(name, temporarySuffix)
+	if !found {
+		return false
+	}
 	final := strings.TrimSuffix(stem, path.Ext(stem))
 	return isName(name, final+".", temporarySuffix, entry.ParseID) &&
 		(isName(final, "", entrySuffix, entry.ParseRef) || isRecord(final) || isName(final, "", journalSuffix, entry.ParseID) ||
-			isName(final, "", packSuffix, entry.ParseID) || isName(final, "", catalogSuffix, entry.ParseID))
+			isName(final, "", packSuffix, entry.ParseID) || isName(final, "", catalogSuffix, entry.ParseID) || isCheckpoint(final))
+}
+
+// isSillyRename recognises the name that an NFS client gives to a file which it removes while that is open.
+// The client removes it at the last close, unless its node is lost first.
+func isSillyRename(name string) bool {
+	digits, found := strings.CutPrefix(name, ".nfs")
+	return found && len(digits) >= 16 && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+func isHint(name string) bool {
+	return isRecord(name) || isName(name, "", unstorableSuffix, entry.ParseDigest)
+}
+
+// isLeftover is true of the names that a living job needs only for a while.
+func isLeftover(name string) bool {
+	_, isLease := parseLeaseName(name)
+	return isLease || isTemporary(name) || isSillyRename(name)
 }
 
 // idsIn returns the ids of the names that have a suffix, in rising order.
-func idsIn(names []string, suffix string) (ids []entry.ID) {
+func idsIn(names []string, suffix string) []entry.ID { return idsBetween(names, "", suffix) }
+
+func idsBetween(names []string, prefix, suffix string) (ids []entry.ID) {
 	for _, name := range names {
-		if id, ok := parseName(name, "", suffix, entry.ParseID); ok {
+		if id, ok := parseName(name, prefix, suffix, entry.ParseID); ok {
 			ids = append(ids, id)
 		}
 	}

@@ -5,151 +5,139 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"maps"
 	"path"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/jitonce/jitonce/internal/entry"
 )
 
-const (
-	maxPackSize   = 64 << 20
-	maxPackedSize = 1 << 20 // packing saves small reads, so a larger entry gains nothing
-	fewFiles      = 3       // a job whose entries are in no more files is left as it is
-)
+var errNewEpoch = errors.New("entries were removed from the store while a pack was being written")
 
-// Pack gathers the entries that a job used into few files, in that order, and drops the discarded ones from their
-// packs. It does nothing if there is too little to gain. With fewer than minLoose entries outside packs, none of those
-// move.
-//
-// It returns ErrHeld if another agent is packing for the same job.
-// It may be killed at any point, and may race with another: no file goes until its entries are in a new one,
-// so the worst outcome is an entry that is stored twice.
-func (s *Store) Pack(used []entry.Ref, minLoose int, job string) error {
-	if plan, err := s.planPacking(used, minLoose); plan == nil {
-		return err
-	}
-	// One agent packs for the whole job. If it is killed, a later job has a lease of its own.
-	lease, err := s.Claim(entry.Key{Runtime: "pack", Parts: map[string]string{"job": job}}.Digest(), 0, "")
-	if err != nil {
-		return err
-	}
-	plan, err := s.planPacking(used, minLoose) // another agent may just have finished
-	if plan != nil {
-		err = errors.Join(plan.move(), s.RemoveDamagedPacks(), s.writeCatalog())
-	}
-	return errors.Join(err, lease.Release())
-}
-
-// A packing is a plan to write loose entries and the members of older packs into new packs.
+// A packing is a plan to write loose entries and the members of older packs into one new pack.
 type packing struct {
 	store    *Store
-	loose    []member // entries in files of their own
+	epoch    string // from before anything was listed or read
+	loose    []looseEntry
 	replaced []*pack
 	without  map[entry.Ref]bool
 }
 
-// planPacking returns nil if there is nothing to do.
-func (s *Store) planPacking(used []entry.Ref, minLoose int) (*packing, error) {
-	packs, members, err := s.packs.current()
-	if err != nil {
-		return nil, err
+// newPacking returns an empty plan, and brings the list of packs up to date.
+func (s *Store) newPacking() (*packing, error) {
+	epoch, err := s.epoch()
+	if err == nil {
+		_, _, err = s.packs.current()
 	}
-	s.packs.mutex.Lock()
-	plan := &packing{store: s, without: maps.Clone(s.packs.discarded)}
-	s.packs.mutex.Unlock()
-
-	touched := map[entry.ID]*pack{}
-	for _, ref := range used {
-		if m := s.packs.locate(ref); m != nil {
-			touched[m.pack.id] = m.pack
-		} else {
-			plan.loose = append(plan.loose, member{ref: ref})
-		}
-	}
-	if len(plan.loose) >= minLoose && len(plan.loose)+len(touched) > fewFiles {
-		plan.measureLoose()
-	}
-	plan.loose = slices.DeleteFunc(plan.loose, func(m member) bool { return m.size == 0 || m.size > maxPackedSize })
-	if len(plan.loose) == 1 || len(touched)+min(len(plan.loose), 1) > fewFiles {
-		plan.mergeSmallest(touched)
-	}
-	if len(plan.loose)+len(plan.replaced) < 2 {
-		plan.loose, plan.replaced = nil, nil
-	}
-	plan.replaceHolders(members)
-	if len(plan.loose)+len(plan.replaced)+len(damagedAmong(packs)) == 0 {
-		return nil, nil
-	}
-	return plan, nil
+	return &packing{store: s, epoch: epoch, without: s.packs.discards()}, err
 }
 
-func (p *packing) measureLoose() {
-	for i, m := range p.loose {
-		if info, err := p.store.backend.Stat(background, entryName(m.ref)); err == nil {
-			p.loose[i].size, p.loose[i].modified = info.Size, info.Modified.UnixNano()
-		}
-	}
-}
-
-// mergeSmallest adds as many packs as fit into one with the loose entries.
-func (p *packing) mergeSmallest(packs map[entry.ID]*pack) {
-	room := int64(maxPackSize)
-	for _, m := range p.loose {
-		room -= m.size
-	}
-	for _, small := range slices.SortedFunc(maps.Values(packs), func(a, b *pack) int { return cmp.Compare(a.size(), b.size()) }) {
-		if room -= small.size(); room >= 0 {
-			p.replaced = append(p.replaced, small)
-		}
-	}
-}
-
-// replaceHolders adds the packs that hold an unwanted entry.
-func (p *packing) replaceHolders(members []*member) {
-	for _, m := range members {
-		if p.without[m.ref] && !slices.Contains(p.replaced, m.pack) {
-			p.replaced = append(p.replaced, m.pack)
-		}
-	}
-}
-
-// runApart writes each pack by itself, which keeps jobs' entries apart and needs little room.
-// If the disk is too full even for that, the old pack is removed whole, which only costs compiles.
-func (p *packing) runApart() (err error) {
-	for _, old := range p.replaced {
-		failure := (&packing{store: p.store, replaced: []*pack{old}, without: p.without}).move()
-		if errors.Is(failure, syscall.ENOSPC) || errors.Is(failure, syscall.EDQUOT) {
-			failure = p.store.remove(packName(old.id))
-		}
-		err = errors.Join(err, failure)
-	}
-	_ = p.store.writeCatalog() // readers manage without
-	return err
-}
-
-// move writes the new packs, and then removes what they replace.
+// move writes the new pack, and then removes what it replaces.
 func (p *packing) move() error {
 	s := p.store
-	var sources []member
+	var members []member
+	var names []string
 	for _, old := range p.replaced {
-		sources = append(sources, old.members...)
+		members, names = append(members, old.members...), append(names, packName(old.id))
 	}
-	sound, err := p.soundAmong(append(sources, p.loose...))
-	for len(sound) > 0 && err == nil {
-		count := fitting(sound)
-		err, sound = s.writePack(sound[:count]), sound[count:]
-	}
+	members, err := p.soundAmong(members)
 	if err != nil {
 		return err
 	}
-	for _, m := range p.loose {
-		err = errors.Join(err, s.remove(entryName(m.ref)))
+	var tail [][]byte
+	for _, loose := range p.loose {
+		if names = append(names, entryName(loose.ref)); loose.data != nil {
+			members, tail = append(members, loose.member), append(tail, loose.data)
+		}
 	}
-	for _, old := range p.replaced {
-		err = errors.Join(err, s.remove(packName(old.id)))
+	if len(members) > maxPackEntries { // tiny entries, in packs that are full by their count
+		return nil
+	}
+	if len(members) > 0 {
+		id := s.packs.nextID()
+		if err := s.writePack(id, members, tail); err != nil {
+			return err
+		}
+		// An entry may have been removed since it was read, and must not come back. See Purge.
+		if epoch, err := s.epoch(); err != nil || epoch != p.epoch {
+			return errors.Join(cmp.Or(err, errNewEpoch), s.remove(packName(id)))
+		}
+	}
+	return inParallel(len(names), func(i int) error { return s.remove(names[i]) })
+}
+
+// holdersOf returns the packs that hold any of some entries.
+func holdersOf(refs map[entry.Ref]bool, members []*member) (packs []*pack) {
+	for i := 0; i < len(members) && len(refs) > 0; i++ {
+		if m := members[i]; refs[m.ref] && !slices.Contains(packs, m.pack) {
+			packs = append(packs, m.pack)
+		}
+	}
+	return packs
+}
+
+// rewriteWithout takes entries out of their packs. It writes each pack by itself, which keeps jobs' entries apart and
+// needs little room. If the disk is too full even for that and mustGo is set, it removes the old pack whole.
+func (s *Store) rewriteWithout(unwanted map[entry.Ref]bool, mustGo bool) (err error) {
+	for range 3 {
+		var plan *packing
+		if plan, err = s.newPacking(); err != nil {
+			return err
+		}
+		plan.without = unwanted
+		_, members := s.packs.known()
+		holders := holdersOf(unwanted, members)
+		for _, old := range holders {
+			plan.replaced = []*pack{old}
+			failure := plan.move()
+			if mustGo && isFull(failure) {
+				failure = s.remove(packName(old.id))
+			}
+			err = errors.Join(err, failure)
+		}
+		if holders != nil {
+			_ = s.writeCatalog() // readers manage without
+		}
+		if !isGone(err) && !errors.Is(err, errNewEpoch) { // those two come of a race with another remover
+			break
+		}
+	}
+	return err
+}
+
+// removeRepeats takes out of each pack the entries that a later pack holds too, as it does after a merge that was
+// killed or that raced with another. With onlyWhole, it leaves the packs that it would have to write again.
+func (s *Store) removeRepeats(onlyWhole bool) error {
+	plan, err := s.newPacking()
+	if err != nil {
+		return err
+	}
+	_, members := s.packs.known()
+	repeats := map[*pack]map[entry.Ref]bool{}
+	for i := 1; i < len(members); i++ {
+		if m := members[i]; m.ref == members[i-1].ref && m.pack != members[i-1].pack {
+			if repeats[m.pack] == nil {
+				repeats[m.pack] = map[entry.Ref]bool{}
+			}
+			repeats[m.pack][m.ref] = true
+		}
+	}
+	for old, without := range repeats {
+		if plan.replaced, plan.without = []*pack{old}, without; !onlyWhole || len(without) == len(old.members) {
+			err = errors.Join(err, plan.move())
+		}
+	}
+	return err
+}
+
+// TidyPacks removes the damaged packs and those that later ones replace, and writes the catalog if that is needed.
+// If thorough, it also writes again the packs that repeat only some entries.
+func (s *Store) TidyPacks(thorough bool) error {
+	before, err := s.list(packsFolder, "")
+	err = errors.Join(err, s.RemoveDamagedPacks(), s.removeRepeats(!thorough))
+	after, _ := s.list(packsFolder, "")
+	if len(idsIn(after, catalogSuffix)) > 1 || !slices.Equal(idsIn(before, packSuffix), idsIn(after, packSuffix)) {
+		_ = s.writeCatalog()
 	}
 	return err
 }
@@ -175,19 +163,10 @@ func (p *packing) soundAmong(sources []member) (sound []member, err error) {
 	return sound, nil
 }
 
-// fitting says how many members, from the first on, make one pack.
-func fitting(members []member) (count int) {
-	for size := int64(0); count < min(len(members), maxPackEntries); count++ {
-		if size += members[count].size; size > maxPackSize && count > 0 {
-			break
-		}
-	}
-	return count
-}
-
 // writePack saves durably, since the files that the pack replaces are removed next.
-func (s *Store) writePack(sources []member) error {
-	fresh := newPack(entry.NewID(), slices.Clone(sources))
+// The last members are those whose bytes are in tail. It reads the others from their packs.
+func (s *Store) writePack(id entry.ID, sources []member, tail [][]byte) error {
+	fresh := newPack(id, slices.Clone(sources))
 	r, w := io.Pipe()
 	var writer sync.WaitGroup
 	defer writer.Wait()
@@ -195,11 +174,14 @@ func (s *Store) writePack(sources []member) error {
 	writer.Go(func() {
 		buffered := bufio.NewWriterSize(w, int(min(fresh.size(), 1<<20)))
 		_, err := buffered.Write(fresh.encodeIndex())
-		for i := 0; err == nil && i < len(sources); i++ {
+		for i := 0; err == nil && i < len(sources)-len(tail); i++ {
 			err = s.readMember(sources[i], func(r io.Reader, _ int64) error {
 				_, err := io.CopyN(struct{ io.Writer }{buffered}, r, sources[i].size)
 				return err
 			})
+		}
+		for _, data := range tail {
+			_, _ = buffered.Write(data) // Flush returns the error
 		}
 		w.CloseWithError(cmp.Or(err, buffered.Flush()))
 	})

@@ -34,7 +34,7 @@ func pack(s *store.Store, entries []*entry.Entry) error {
 	for _, e := range entries {
 		refs = append(refs, e.Ref)
 	}
-	return s.Pack(refs, 0, "job")
+	return s.Pack(refs, 0)
 }
 
 type item struct {

@@ -66,8 +66,7 @@ func (p *pack) encodeIndex() []byte {
 	data = order.AppendUint64(data, uint64(p.id))
 	data = order.AppendUint64(data, uint64(len(p.members)))
 	for _, m := range p.members {
-		data = append(data, m.ref.Key[:]...)
-		data = order.AppendUint64(data, uint64(m.ref.ID))
+		data = AppendRef(data, m.ref)
 		data = order.AppendUint64(data, uint64(m.size))
 		data = order.AppendUint64(data, uint64(m.modified))
 	}
@@ -96,7 +95,7 @@ func readIndex(r io.Reader) (*pack, error) {
 	for i := range members {
 		record := data[indexHeaderSize+i*indexRecordSize:]
 		members[i] = member{
-			ref:      entry.Ref{Key: entry.Digest(record[:32]), ID: entry.ID(order.Uint64(record[32:]))},
+			ref:      DecodeRef(record),
 			size:     int64(order.Uint64(record[40:])),
 			modified: int64(order.Uint64(record[48:])),
 		}
@@ -118,4 +117,17 @@ func fill(r io.Reader, data []byte) error {
 // compareRefs orders by key, and a key's compiles newest first.
 func compareRefs(a, b entry.Ref) int {
 	return cmp.Or(bytes.Compare(a.Key[:], b.Key[:]), cmp.Compare(b.ID, a.ID))
+}
+
+// RefSize is how many bytes AppendRef adds.
+const RefSize = 40
+
+// AppendRef encodes an entry's key and id, as indexes and checkpoints hold them.
+func AppendRef(data []byte, ref entry.Ref) []byte {
+	return binary.LittleEndian.AppendUint64(append(data, ref.Key[:]...), uint64(ref.ID))
+}
+
+// DecodeRef undoes AppendRef. data must hold RefSize bytes or more.
+func DecodeRef(data []byte) entry.Ref {
+	return entry.Ref{Key: entry.Digest(data[:32]), ID: entry.ID(binary.LittleEndian.Uint64(data[32:]))}
 }

@@ -18,6 +18,7 @@ type packIndex struct {
 
 	mutex     sync.Mutex
 	listed    bool
+	partial   bool               // some pack could not be read at the latest listing
 	packs     map[entry.ID]*pack // nil for one whose index is damaged
 	members   []*member          // of all packs, by compareRefs and then newest pack first
 	discarded map[entry.Ref]bool // to be left out when their pack is next written
@@ -42,7 +43,7 @@ func (x *packIndex) update() error {
 		if !maps.Equal(packs, x.packs) {
 			x.arrange(packs)
 		}
-		x.listed = !raced || attempt == attempts
+		x.listed, x.partial = !raced || attempt == attempts, len(packs) < len(idsIn(names, packSuffix))
 	}
 	return nil
 }
@@ -155,4 +156,29 @@ func (x *packIndex) discard(ref entry.Ref) {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.discarded[ref] = true
+}
+
+// known is current without the listing.
+func (x *packIndex) known() (map[entry.ID]*pack, []*member) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	return x.packs, x.members
+}
+
+func (x *packIndex) discards() map[entry.Ref]bool {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	return maps.Clone(x.discarded)
+}
+
+// nextID returns an id above those of the known packs, so that a pack counts as later than those that it replaces.
+func (x *packIndex) nextID() entry.ID {
+	packs, _ := x.known()
+	var highest entry.ID
+	for id := range packs {
+		highest = max(highest, id)
+	}
+	// Two agents may choose at once, so the step is random.
+	id := entry.NewID()
+	return max(id, highest+1+id%(1<<24))
 }

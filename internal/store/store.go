@@ -10,7 +10,8 @@
 //  3. On a hit, Load returns a verified copy of the entry.
 //  4. On a miss, Claim (lease.go) wins the lease. The holder calls Beat while it compiles, then Put and Release.
 //     Other nodes repeat Lookup meanwhile.
-//  5. Afterwards, Pack (pack.go) gathers the entries that the job used into one file, for the next node to fetch.
+//  5. Afterwards, Pack (packing.go) gathers the entries that the job used into one file, for the next node to fetch.
+//     Like gc, that is a chore (chores.go), which the next agent finishes if this one is killed.
 //
 // The commands that manage a store use Walk, Remove and the lists of other files in files.go.
 //
@@ -25,6 +26,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync"
+	"sync/atomic"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store/backend"
@@ -37,6 +40,7 @@ import (
 type Store struct {
 	backend backend.Backend
 	packs   *packIndex
+	chores  *choreList
 }
 
 // Errors that callers act on.
@@ -47,13 +51,13 @@ var (
 
 // New touches nothing: the store need not exist yet.
 func New(b backend.Backend) *Store {
-	s := &Store{backend: b}
+	s := &Store{backend: b, chores: &choreList{}}
 	s.packs = &packIndex{store: s, discarded: map[entry.Ref]bool{}}
 	return s
 }
 
 // Through returns the same store over another wrapping of its backend. The two share their index of the packs.
-func (s *Store) Through(b backend.Backend) *Store { return &Store{b, s.packs} }
+func (s *Store) Through(b backend.Backend) *Store { return &Store{b, s.packs, s.chores} }
 
 // Open returns the store at a location that a user named.
 func Open(location string, access backend.Access) *Store { return New(BackendAt(location, access)) }
@@ -94,3 +98,24 @@ func (s *Store) remove(names ...string) (err error) {
 }
 
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// A file server answers this many requests about as quickly as one.
+const atOnce = 8
+
+// inParallel calls work for each number below count, and returns the first error of each goroutine.
+func inParallel(count int, work func(i int) error) error {
+	var failures [atOnce]error
+	var next atomic.Int64
+	var group sync.WaitGroup
+	for worker := range min(count, atOnce) {
+		group.Go(func() {
+			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+				if err := work(i); failures[worker] == nil {
+					failures[worker] = err
+				}
+			}
+		})
+	}
+	group.Wait()
+	return errors.Join(failures[:]...)
+}

@@ -153,7 +153,10 @@ func TestFilesOfOthersAreNeitherEntriesNorHintsNorLeftovers(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
 		}
 	}
-	hints, leftovers, err := s.HintsAndLeftovers()
+	shards, _ := s.Shards()
+	found, err := s.Survey(shards, nil)
+	others, _ := s.OtherLeftovers()
+	hints, leftovers := found.Hints, append(found.Leftovers, others...)
 	if damaged, _ := s.DamagedPacks(); err != nil || len(walk(t, s)) != 1 || len(hints)+len(leftovers)+len(damaged) > 0 {
 		t.Fatal(walk(t, s), hints, leftovers, damaged, err)
 	}

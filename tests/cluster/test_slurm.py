@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from harness import FETCH, WORKLOADS, wait_until
+from harness import FETCH, WORKLOADS, size_of, wait_until
 
 STORM = WORKLOADS / "numba/storm.py"
 FETCH_LINE = shlex.join(map(str, FETCH))
@@ -72,3 +72,14 @@ def test_scancel_leaves_no_process_and_no_lease_that_blocks(slurm):
     slurm.wait_for_jobs()
     wait_until(lambda: not slurm.processes(), timeout=10)
     assert slurm.run_plain(*SRUN, "jitonce", "run", "--max-wait=30s", *FETCH, "a").warnings == []
+
+
+def test_short_steps_pack_and_trim_although_slurm_kills_their_agents(slurm):
+    cap, common = 2 << 20, " ".join(f"common-{number}" for number in range(40))
+    step = f"jitonce run --max-size={cap} {FETCH_LINE} --size=20000 {common} $(seq -f own-$step-%g 16)"
+    job = slurm.run_plain("salloc", "--quiet", "-N2", "sh", "-ec", f"for step in $(seq 12); do srun {step}; done")
+    print(f"store {size_of(slurm.store) / cap:.2f} of its cap")
+    assert job.warnings == []
+    assert size_of(slurm.store) <= 1.5 * cap
+    assert not [path for path in slurm.entry_files() if b"common-" in path.read_bytes()]
+    assert [name for name in slurm.take_builds() if name.startswith("common")] == sorted(common.split())

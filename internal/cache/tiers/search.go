@@ -117,30 +117,11 @@ func (s *Search) cannotLoad(tier *Tier, ref entry.Ref, err error) {
 // An unpublished entry goes the other way, but in the background.
 func (v *View) replicate(e *entry.Entry, from *Tier) {
 	if from == v.Shared || from == v.copies {
-		v.noteUse(e.Ref, from == v.Shared)
+		v.noteUse(e, from)
 	}
 	if from.shared != nil && !v.copyPack(e.Ref, from) {
 		v.put(v.copies, e)
 	} else if from == v.Unpublished && v.CanWrite(v.Shared) {
 		v.uploadLater(e.Ref)
 	}
-}
-
-// One small read from a busy file server costs about as much as streaming this many bytes.
-const smallReadCost = 4 << 20
-
-// copyPack brings an entry's whole pack to the node, once reading its entries one by one has cost as much as that will.
-// So a job that needs one entry of a large pack does not pay for the rest.
-func (v *View) copyPack(ref entry.Ref, from *Tier) (copied bool) {
-	id, size := from.PackOf(ref)
-	if size == 0 || size > v.nodeTierLimit()/2 {
-		return false
-	}
-	var reads int64
-	v.node.locked(func() { from.shared.packReads[id]++; reads = from.shared.packReads[id] })
-	if reads != 2+size/smallReadCost || v.copies.CopyPack(from.Store, id, size) != nil {
-		return false
-	}
-	v.Grew(v.copies, size)
-	return true
 }

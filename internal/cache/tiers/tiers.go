@@ -33,7 +33,7 @@ type Node struct {
 	scratch    string
 	storeLimit time.Duration
 	backends   Backends
-	tidying    sync.Mutex // held while entries are uploaded and the node tier is trimmed
+	tidying    sync.Mutex // held while entries are uploaded
 	loaded     entry.Pool
 
 	mutex    sync.Mutex // never held across a call to a store
@@ -47,7 +47,7 @@ type Node struct {
 // NewNode keeps the node tier under scratch, and avoids a shared store for a while if a call takes longer than storeLimit.
 func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node {
 	return &Node{
-		scratch: scratch, storeLimit: storeLimit, backends: backends,
+		scratch: scratch, storeLimit: storeLimit, backends: backends, chores: newChores(),
 		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
 		stranded: map[string][]entry.Ref{},
 	}

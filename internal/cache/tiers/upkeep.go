@@ -1,58 +1,73 @@
 package tiers
 
 import (
+	"errors"
+	"log"
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"time"
 
+	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
-// Lookups and puts only note what has to be done. This file does it, while no program waits.
+// Lookups and puts only note what has to be done. This file and packing.go do it, while no program waits.
+//
+// Nobody knows the size of a store or of the node tier without listing it, and a count would die with its agent.
+// So each write makes a trim due by chance, in proportion to its size. However short the agents' lives, the cluster
+// then lists a store once for each hundredth of its cap that it adds, and a node its tier once for each twentieth.
 
-const (
-	maxNodeTier = 2 << 30
-	// A job that uses fewer entries is served quickly enough from their own files.
-	minPackedEntries = 32
-	maxNotedUses     = 1 << 16
-)
+const maxNodeTier = 2 << 30
 
 // usage is what this agent's programs have done with one shared store.
 type usage struct {
-	used      []entry.Ref // in order of first use, which is the order that they are packed in
-	seen      map[entry.Ref]bool
-	user      *View // of the last program that may write the store
-	packDue   bool  // the store itself has been used since the last packing
-	added     int64 // bytes since the last upkeep
-	packReads map[entry.ID]int64
+	packNotes
+	user     *View // of the last program that may write the store
+	outgrown bool  // a collection has fallen due, and the store does not say so yet
 }
 
-func newUsage() usage { return usage{seen: map[entry.Ref]bool{}, packReads: map[entry.ID]int64{}} }
+func newUsage() usage {
+	return usage{packNotes: packNotes{seen: map[entry.Ref]bool{}, packReads: map[entry.ID]int64{}}}
+}
 
 // chores are what is due on the node.
 type chores struct {
+	firstOwnID                                 entry.ID // entries with lower ids are from before this agent
+	upkeepWanted, trimWanted, collectionWanted chan struct{}
+
 	uploads   map[entry.Ref]*View
-	scheduled bool  // a goroutine is about to tidy
-	grown     int64 // bytes added to the node tier since the last trim
-	limit     int64 // what the last program to add any allows
+	uploading bool  // a goroutine is at the uploads
+	trimDue   bool  // a trim has fallen due, and the tier does not say so yet
+	limit     int64 // what the last program allows the node tier; 0 until there has been one
 	diskLimit int64 // what the disk allows; 0 until it is known
 }
 
-// noteUse notes an entry for the next packing. One that the node already had is no reason to look at the store.
-func (v *View) noteUse(ref entry.Ref, inStore bool) {
-	if !v.CanWrite(v.Shared) {
-		return
+func newChores() chores {
+	return chores{
+		firstOwnID:   entry.ID(time.Now().Unix()) << 32,
+		upkeepWanted: make(chan struct{}, 1), trimWanted: make(chan struct{}, 1), collectionWanted: make(chan struct{}, 1),
 	}
-	v.node.locked(func() {
-		u := &v.Shared.shared.usage
-		if !u.seen[ref] && len(u.used) < maxNotedUses {
-			u.seen[ref], u.used = true, append(u.used, ref)
-		}
-		u.user, u.packDue = v, u.packDue || inStore
-	})
 }
+
+func notify(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// UpkeepWanted delivers a value when Upkeep should not wait for a pause in the requests.
+func (n *Node) UpkeepWanted() <-chan struct{} { return n.upkeepWanted }
+
+// TrimWanted delivers a value when Trim may have something to do.
+func (n *Node) TrimWanted() <-chan struct{} { return n.trimWanted }
+
+// CollectionWanted delivers a value when Collections has something.
+func (n *Node) CollectionWanted() <-chan struct{} { return n.collectionWanted }
 
 // nodeTierLimit is the most that the node tier may hold.
 func (v *View) nodeTierLimit() int64 {
@@ -68,55 +83,92 @@ func (v *View) nodeTierLimit() int64 {
 	return min(n.diskLimit, v.options.MaxSize)
 }
 
-// Grew notes bytes that were added to a tier.
-func (v *View) Grew(tier *Tier, size int64) {
+// resumeChores lets the upkeep go on with what killed agents have left. It does not wait for the program's first
+// write, which may be the last thing that the program does.
+func (v *View) resumeChores() {
 	n, limit := v.node, v.nodeTierLimit()
 	n.locked(func() {
-		if tier.shared != nil {
-			tier.shared.user, tier.shared.added = v, tier.shared.added+size
-		} else if n.limit, n.grown = limit, n.grown+size; n.mustTrim() {
-			n.tidySoon()
+		if n.limit == 0 {
+			notify(n.trimWanted)
+		}
+		n.limit = max(limit, 1)
+	})
+	if v.CanWrite(v.Shared) {
+		v.mayCollect(0)
+	}
+}
+
+// Grew notes bytes that were added to a tier.
+func (v *View) Grew(tier *Tier, size int64) {
+	if tier.shared != nil {
+		// Journals and hints have bounds of their own, which a large cap does not raise.
+		const smallBytesPerCollection = 32 << 20
+		chance := 100 * float64(size) / float64(max(v.options.MaxSize, 1))
+		if size <= store.HintSize {
+			chance = max(chance, float64(size)/smallBytesPerCollection)
+		}
+		v.mayCollect(chance)
+		return
+	}
+	const writesPerTrim = 2000 // at most, so that leftovers go from a tier that is far from full
+	n := v.node
+	n.locked(func() {
+		if rand.Float64() < 20*float64(max(size, store.HintSize))/float64(n.limit)+1.0/writesPerTrim {
+			n.trimDue = true
+			notify(n.trimWanted)
 		}
 	})
 }
 
-// mustTrim reports whether the node tier has grown too much to wait for the next Upkeep. It needs the mutex.
-func (c *chores) mustTrim() bool { return c.grown > max(c.limit/10, 16<<20) }
+// mayCollect makes a collection of the store due with some chance, and notices the chores that were due already.
+func (v *View) mayCollect(chance float64) {
+	const agentsPerCollection = 1000 // each leaves a journal, and their number is bounded however small they are
+	n, s := v.node, v.Shared.shared
+	n.locked(func() {
+		if s.user == nil {
+			chance += 1.0 / agentsPerCollection
+			notify(n.upkeepWanted)
+		}
+		s.user, s.outgrown = v, s.outgrown || rand.Float64() < chance
+		if s.outgrown || s.WasDue(store.Collecting) {
+			notify(n.collectionWanted)
+		}
+	})
+}
+
+// revokeInStore writes an entry's revocation. gc drops that once the entry and its copies have gone,
+// so it is pinned first if a read store has the entry, or might.
+func (v *View) revokeInStore(ref entry.Ref) error {
+	const revocationsPerCollection = 500
+	if slices.ContainsFunc(v.readStores, func(tier *Tier) bool { return tier.MayHave(ref) }) {
+		if err := v.Shared.Pin(ref); err != nil {
+			return err
+		}
+	}
+	v.mayCollect(1.0 / revocationsPerCollection)
+	return v.Shared.Revoke(ref)
+}
 
 func (v *View) uploadLater(ref entry.Ref) {
-	v.node.locked(func() {
-		if v.node.uploads == nil {
-			v.node.uploads = map[entry.Ref]*View{}
+	n := v.node
+	n.locked(func() {
+		if n.uploads == nil {
+			n.uploads = map[entry.Ref]*View{}
 		}
-		v.node.uploads[ref] = v
-		v.node.tidySoon()
+		if n.uploads[ref] = v; !n.uploading {
+			n.uploading = true
+			go n.uploadAll()
+		}
 	})
 }
 
-// tidySoon needs the mutex.
-func (n *Node) tidySoon() {
-	if !n.scheduled {
-		n.scheduled = true
-		go n.tidy(false)
-	}
-}
-
-// tidy uploads what is due, and trims the node tier if it must or, when thorough, if it has grown at all.
-func (n *Node) tidy(thorough bool) {
+func (n *Node) uploadAll() {
 	n.tidying.Lock()
 	defer n.tidying.Unlock()
-	var due chores
-	n.locked(func() {
-		due, n.uploads, n.scheduled = n.chores, nil, false
-		if n.mustTrim() || thorough {
-			n.grown = 0
-		}
-	})
-	for ref, v := range due.uploads {
+	var due map[entry.Ref]*View
+	n.locked(func() { due, n.uploads, n.uploading = n.uploads, nil, false })
+	for ref, v := range due {
 		v.upload(ref)
-	}
-	if due.mustTrim() || (thorough && due.grown > 0) {
-		store.Trim(n.backends(n.tierFolder(), backend.Node), due.limit)
 	}
 }
 
@@ -131,51 +183,68 @@ func (v *View) upload(ref entry.Ref) {
 		return
 	}
 	v.Grew(v.Shared, e.Size())
-	if v.noteUse(ref, true); v.copies.Put(e) == nil {
+	if v.noteUse(e, v.Shared); v.copies.Put(e) == nil {
 		_ = v.Unpublished.Discard(ref)
 	}
 }
 
-// Growth is what this agent has added to a store since its last upkeep.
-type Growth struct {
-	Store   *store.Store
-	Added   int64
-	MaxSize int64
-	Scratch string
+// Trim keeps the node tier within its limit, if that is due. It touches no shared store.
+func (n *Node) Trim() {
+	var due bool
+	var limit int64
+	n.locked(func() { due, limit, n.trimDue = n.trimDue, n.limit, false })
+	tier := store.NewNodeTier(n.backends(n.tierFolder(), backend.Node))
+	if due {
+		_ = tier.RequestTrim()
+	} else if limit == 0 || !tier.TrimIsDue() {
+		return
+	}
+	if err := tier.Trim(limit); err != nil && !errors.Is(err, store.ErrHeld) {
+		log.Printf("cannot trim the node tier: %v", err)
+	}
 }
 
-// Upkeep uploads, packs and trims, and reports the stores that have grown. It can be killed at any point,
-// and a store that hangs can block it for ever.
-// finished means that no program is at work. Until then it packs only when there is much to gather.
-func (n *Node) Upkeep(finished bool) (grown []Growth) {
-	n.tidy(true)
-	var stores []*sharedStore
+func (n *Node) sharedStores() (stores []*sharedStore) {
 	n.locked(func() { stores = slices.Collect(maps.Values(n.shared)) })
-	for _, s := range stores {
-		var u usage
-		n.locked(func() { u, s.added, s.packDue = s.usage, 0, s.packDue && !finished })
-		if u.user == nil || s.guard.Hung() {
-			continue
-		}
-		if s.pack(u, finished); u.added > 0 {
-			grown = append(grown, Growth{s.unguarded, u.added, u.user.options.MaxSize, n.scratch})
-		}
-	}
-	return grown
+	return stores
 }
 
-func (s *sharedStore) pack(u usage, finished bool) {
-	minLoose, job := minPackedEntries, u.user.options.Job
-	if len(u.used) < minPackedEntries {
-		u.used = nil
-	} else if finished {
-		minLoose = 0
+// Upkeep uploads and packs. It can be killed at any point, and a store that hangs can block it for ever.
+// finished means that no program is at work. Until then it packs only when there is much to gather.
+func (n *Node) Upkeep(finished bool) {
+	n.uploadAll()
+	for _, s := range n.sharedStores() {
+		n.pack(s, finished)
 	}
-	if u.packDue && (u.used != nil || s.HasDiscarded()) {
-		_ = s.unguarded.Pack(u.used, minLoose, job)
+}
+
+// A Collection is a store that gc should see to.
+type Collection struct {
+	Store    *store.Store
+	Settings config.Settings // of the last program that wrote to it
+	Unasked  bool            // it fell due here, so the store does not say so yet
+}
+
+// Collections returns the stores whose collection has fallen due, or was due when they were last seen.
+func (n *Node) Collections() (due []Collection) {
+	for _, s := range n.sharedStores() {
+		n.locked(func() {
+			if s.collectionIsDue() {
+				due, s.outgrown = append(due, Collection{s.unguarded, s.user.options.Settings, s.outgrown}), false
+			}
+		})
 	}
-	// The node's copies too: a hit from a pack takes one system call, and one from its own file takes ten.
-	if finished && u.used != nil {
-		_ = u.user.copies.Pack(u.used, minPackedEntries, job)
-	}
+	return due
+}
+
+// CollectionIsDue reports whether Collections would return any.
+func (n *Node) CollectionIsDue() (due bool) {
+	stores := n.sharedStores()
+	n.locked(func() { due = slices.ContainsFunc(stores, (*sharedStore).collectionIsDue) })
+	return due
+}
+
+// collectionIsDue needs the node's mutex.
+func (s *sharedStore) collectionIsDue() bool {
+	return s.user != nil && !s.guard.Hung() && (s.outgrown || s.WasDue(store.Collecting))
 }

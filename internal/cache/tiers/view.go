@@ -95,6 +95,7 @@ func (n *Node) open(options Options, pause time.Duration) *View {
 	v.copies = n.localTier(identity...)
 	marks, _ := v.Unpublished.Marks(false) // what was revoked here when the store could not be told
 	n.locked(func() { maps.Copy(n.revoked, marks.Revoked) })
+	v.resumeChores()
 	return v
 }
 
@@ -157,7 +158,7 @@ func (v *View) Publish(e *entry.Entry) bool {
 		}
 		return kept
 	}
-	v.noteUse(e.Ref, true)
+	v.noteUse(e, v.Shared)
 	v.put(v.copies, e)
 	return true
 }
@@ -168,7 +169,7 @@ func (v *View) Revoke(ref entry.Ref) (everywhere bool) {
 	v.node.locked(func() { v.node.revoked[ref] = true })
 	_, _ = v.copies.Discard(ref), v.Unpublished.Discard(ref) // first, which makes room on a full disk
 	if v.Shared != nil && v.options.Writes {
-		everywhere = v.Shared.Revoke(ref) == nil
+		everywhere = v.revokeInStore(ref) == nil
 		_ = v.Shared.Discard(ref)
 	}
 	if !everywhere {

@@ -1,34 +1,38 @@
 package gc
 
 import (
-	"math/rand/v2"
+	"time"
 
-	"github.com/jitonce/jitonce/internal/journal"
-	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// AfterGrowth is called by an agent that has added bytes to a store, and now and then collects.
-//
-// No node knows the store's size without listing it, and a shared counter would need a lock. So each agent collects
-// at random, with a chance such that the whole cluster lists the store once for each hundredth of maxSize that it adds.
-func AfterGrowth(scratch string, s *store.Store, added, maxSize int64) error {
-	if rand.Float64() >= chance(added, maxSize) {
-		return nil
-	}
-	all, err := inventory.Take(s, nil)
+const (
+	manyRevocations = 500
+	// After so many agents in a row were killed in one step, that step is too long for the jobs that there are.
+	hopelessAttempts = 8
+)
+
+// Continue does a collection for an agent, or the rest of one that another agent was killed in.
+// It returns store.ErrHeld if a living agent is at it.
+func Continue(s *store.Store, policy Policy) error {
+	began := time.Now()
+	task, err := s.Begin(store.Collecting)
 	if err != nil {
 		return err
 	}
-	journals, err := journal.Open(scratch, s)
-	if err == nil {
-		_, err = Collect(all, journals, Policy{MaxSize: maxSize, makingRoom: true})
-	}
-	return err
-}
+	defer task.End()
+	policy.automatic = true
+	r := &round{store: s, policy: policy}
+	var savedAt int
+	r.state, savedAt = decodeCheckpoint(s, task.Checkpoint)
+	r.hurried = task.Attempt-savedAt >= hopelessAttempts
 
-func chance(added, maxSize int64) float64 {
-	// Each agent also leaves a journal, whose number is bounded however small they are.
-	const forTheJournal = 10.0 / maxJournals
-	return 100*float64(added)/float64(max(maxSize, 1)) + forTheJournal
+	// A checkpoint is as large as the list of entries, so it is saved only once there is more work than that to lose.
+	saved, cost := time.Now(), time.Since(began)/2
+	return r.run(func() {
+		if now := time.Now(); now.Sub(saved) >= max(2*cost, saved.Sub(began)/2) || r.hurried {
+			task.Save(r.encode(task.Attempt))
+			saved, cost = time.Now(), time.Since(now)
+		}
+	})
 }

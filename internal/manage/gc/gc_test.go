@@ -81,17 +81,17 @@ func TestLastUsesOutliveTheirJournals(t *testing.T) {
 	collect(t, s, Policy{MaxSize: 1 << 30, UsedAfter: daysAgo(60)}, "used")
 }
 
-func TestJournalsAreBoundedUnlessTheyMayBeLive(t *testing.T) {
+func TestJournalsAreBoundedAndRecentOnesGetMoreRoom(t *testing.T) {
 	files := func(count int, size int64, at time.Time) []store.File {
 		return slices.Repeat([]store.File{{Info: backend.Info{Size: size, Modified: at}}}, count)
 	}
 	for want, all := range map[int][]store.File{
-		0: files(3, 200<<20, time.Now()),
-		2: files(3, 200<<20, daysAgo(1)),
-		5: files(maxJournals+5, 1, daysAgo(1)),
+		6:           files(9, 200<<20, time.Now()),
+		1:           files(9, 200<<20, daysAgo(1)),
+		maxJournals: files(maxJournals+5, 1, daysAgo(1)),
 	} {
-		if old, _ := oldJournals(all, 5<<30); len(old) != want {
-			t.Errorf("%d journals would go, want %d", len(old), want)
+		if kept, _ := journalsToKeep(all, Policy{MaxSize: 5 << 30}); kept != want {
+			t.Errorf("%d journals would stay, want %d", kept, want)
 		}
 	}
 }
@@ -139,14 +139,11 @@ func TestGrowthMakesRoom(t *testing.T) {
 		written(t, s, string(rune('a'+i)), i)
 	}
 	full := s.Inventory().Total().Bytes
-	if err := AfterGrowth("", s.Store, size, full); err != nil {
+	if err := Continue(s.Store, Policy{MaxSize: full}); err != nil {
 		t.Fatal(err)
 	}
 	if left := s.Inventory().Total().Bytes; left > full*91/100 || left < full*8/10 {
 		t.Errorf("%d bytes are left of %d", left, full)
-	}
-	if odds := chance(journal.LineSize, 5<<30); odds > 0.002 {
-		t.Errorf("a warm job would list a large store with a chance of %v", odds)
 	}
 }
 

@@ -2,60 +2,101 @@ package gc
 
 import (
 	"errors"
-	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/journal"
-	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 const (
 	maxJournalAge   = 30 * 24 * time.Hour
-	minJournalAge   = time.Hour // its job may still be writing to it
 	maxJournals     = 10_000
-	minJournalBytes = 1 << 20
+	minJournalBytes = 256 << 10
 	maxJournalBytes = 256 << 20
+
+	// The user may be about to ask for the statistics of a job that has just run, so its journals get more room.
+	recentJournalAge  = time.Hour
+	maxRecentJournals = 50_000
+
+	maxNodeJournals     = 1000
+	maxNodeJournalBytes = 64 << 20
+	// Each agent leaves a journal of the programs that it saw start. Those only serve to name the last job.
+	maxStartJournals = 64
 )
 
-// oldJournals takes files, newest first, and returns those that should go and the size of the others.
-func oldJournals(files []store.File, maxSize int64) (old []store.File, keptBytes int64) {
-	budget := min(max(maxSize/10, minJournalBytes), maxJournalBytes)
-	for i, file := range files {
-		age := time.Since(file.Modified)
-		if age > maxJournalAge || (age > minJournalAge && (i >= maxJournals || keptBytes+file.Size > budget)) {
-			return files[i:], keptBytes
-		}
-		keptBytes += file.Size
+// journalsToKeep takes files, newest first, and returns how many of them stay and their size.
+func journalsToKeep(files []store.File, policy Policy) (count int, bytes int64) {
+	if !policy.automatic {
+		return journalsWithin(files, policy.MaxSize, 100, maxJournalAge)
 	}
-	return nil, keptBytes
+	// To remove any takes reading them all, so jobs do it seldom and then remove many.
+	if count, bytes = journalsWithin(files, policy.MaxSize, 100, maxJournalAge+maxJournalAge/10); count == len(files) {
+		return count, bytes
+	}
+	return journalsWithin(files, policy.MaxSize, 75, maxJournalAge)
 }
 
-// retire removes journals, after copying to a new one the last uses that only they know of.
-func retire(old []store.File, kept *inventory.Inventory, journals *journal.History) error {
-	if len(old) == 0 {
-		return nil
+func journalsWithin(files []store.File, maxSize, percent int64, maxAge time.Duration) (count int, bytes int64) {
+	for i, file := range files {
+		age := time.Since(file.Modified)
+		maxCount, maxBytes := int64(maxJournals), min(maxSize/10, maxJournalBytes)
+		if age <= recentJournalAge {
+			maxCount, maxBytes = maxRecentJournals, maxSize/4
+		}
+		if age > maxAge || int64(i) >= maxCount*percent/100 || bytes+file.Size > max(maxBytes, minJournalBytes)/100*percent {
+			return i, bytes
+		}
+		bytes += file.Size
 	}
-	going := journal.History{Files: old, Progress: journals.Progress}
-	staying := journal.History{Files: journals.Files[:len(journals.Files)-len(old)], Progress: journals.Progress}
-	oldUses, oldErr := going.LastUses(kept.Refs())
-	newUses, newErr := staying.LastUses(kept.Refs())
-	if err := errors.Join(oldErr, newErr); err != nil {
-		return err
-	}
-	var uses []journal.Event
-	for ref, at := range oldUses {
-		if at.After(newUses[ref]) {
-			uses = append(uses, journal.Event{Kind: journal.Use, Time: at, Key: ref.Key.String(), Entry: ref.ID.String()})
+	return len(files), bytes
+}
+
+// TrimNodeJournals bounds the journals that stayed in a node's scratch directory, about all stores together.
+func TrimNodeJournals(scratch string) {
+	parent := filepath.Dir(journal.NodeLocation(scratch, ""))
+	folders, _ := os.ReadDir(parent)
+	var files, unwanted []store.File
+	for _, folder := range folders {
+		s := store.Open(filepath.Join(parent, folder.Name()), backend.Node)
+		if found, err := s.Journals(); len(found) > 0 {
+			files = append(files, found...)
+		} else if err == nil {
+			s.RemoveIfEmpty()
 		}
 	}
-	if len(uses) > 0 {
-		_ = journal.Write(kept.Store, uses) // on a full disk, the room matters more than the order of later evictions
-	}
-	for _, file := range old {
-		if err := file.Remove(); err != nil {
-			return fmt.Errorf("cannot remove a journal: %w", err)
+	slices.SortFunc(files, newestFirst)
+	var count, bytes int64
+	for i, file := range files {
+		if time.Since(file.Modified) > maxJournalAge || (i >= maxStartJournals && hasOnlyStarts(file)) {
+			unwanted = append(unwanted, file)
+		} else if count, bytes = count+1, bytes+file.Size; count > maxNodeJournals || bytes > maxNodeJournalBytes {
+			unwanted = append(unwanted, file)
 		}
 	}
-	return nil
+	for _, file := range unwanted {
+		_ = file.Remove()
+	}
+}
+
+func hasOnlyStarts(file store.File) bool {
+	only := file.Size <= 4*journal.LineSize // a longer one is not worth reading at every trim
+	if only {
+		_ = (&journal.History{Files: []store.File{file}}).Each(journal.Scope{}, func(event journal.Event) {
+			only = only && event.Kind == journal.Start
+		})
+	}
+	return only
+}
+
+// firstPathError shortens an error: a store that refuses one removal refuses thousands.
+func firstPathError(err error) error {
+	if first, ok := errors.AsType[*fs.PathError](err); ok {
+		return first
+	}
+	return err
 }

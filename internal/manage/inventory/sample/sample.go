@@ -53,7 +53,7 @@ func (s Store) Kernel(name string, size int) entry.Ref {
 }
 
 // Pack moves entries into one file.
-func (s Store) Pack(refs ...entry.Ref) { must(s, s.Store.Pack(refs, 0, "sample")) }
+func (s Store) Pack(refs ...entry.Ref) { must(s, s.Store.Pack(refs, 0)) }
 
 // Event is what a job records of a key. A zero id means that there is no entry.
 func Event(kind journal.Kind, job string, at time.Time, key entry.Key, id entry.ID) journal.Event {

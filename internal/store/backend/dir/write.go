@@ -36,7 +36,7 @@ func (d *Dir) Save(_ context.Context, name string, r io.Reader, size int64, dura
 		}
 		return err
 	})
-	if err == nil && durable {
+	if err == nil && durable && d.access != backend.Node { // a node holds only copies
 		// Packs are written after a job has ended, which is also when an owner opens the store to other users.
 		if top, _, _ := strings.Cut(name, "/"); d.checkFolders(top) == nil {
 			_ = file.Chmod(d.fileMode())
@@ -52,25 +52,33 @@ func (d *Dir) Save(_ context.Context, name string, r io.Reader, size int64, dura
 	return err
 }
 
-// Append implements backend.Backend. The file stays open for the life of the process.
+// Append implements backend.Backend. The file stays open until a flush or a failure, and is made again if gc has
+// removed it by the next call.
 func (d *Dir) Append(_ context.Context, name string, data []byte, flush bool) (err error) {
 	d.mutex.Lock()
 	file := d.appending[name]
+	delete(d.appending, name)
 	d.mutex.Unlock()
 	if file == nil {
-		if file, err = d.create(d.path(name)); err != nil {
+		if file, err = d.create(d.path(name)); errors.Is(err, fs.ErrExist) {
+			file, err = open(d.path(name), os.O_WRONLY|os.O_APPEND|syscall.O_NOFOLLOW, 0)
+		}
+		if err != nil {
 			return err
 		}
-		d.mutex.Lock()
-		d.appending[name] = file
-		d.mutex.Unlock()
 	}
 	if _, err = file.Write(data); err == nil && flush {
 		if filesystem, _ := host.FilesystemOf(file.Name()); filesystem.Shared { // a local disk shows it at once
 			err = file.Sync()
 		}
 	}
-	return err
+	if err != nil || flush {
+		return cmp.Or(err, file.Close())
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.appending[name] = file
+	return nil
 }
 
 // Claim implements backend.Backend by mkdir, whose errors are the most alike across cluster filesystems.

@@ -4,12 +4,14 @@ package memory
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/store/backend"
@@ -35,6 +37,34 @@ func NewDisk() *Disk { return &Disk{Files: map[string]File{}} }
 
 // At returns the backend for the store at an absolute location.
 func (d *Disk) At(location string) backend.Backend { return memory{d, location} }
+
+// ErrKilled is what every call gives after KillAfter's count.
+var ErrKilled = errors.New("the process was killed")
+
+// KillAfter lets only so many more calls through, which leaves the disk as a process does that is killed then.
+// revive ends that, and reports whether it came to the kill.
+func (d *Disk) KillAfter(calls int64) (revive func() (killed bool)) {
+	var made atomic.Int64
+	d.Before = func(context.Context, string, string) error {
+		if made.Add(1) > calls {
+			return ErrKilled
+		}
+		return nil
+	}
+	return func() bool { d.Before = nil; return made.Load() > calls }
+}
+
+// Glob lists the paths that fit a pattern.
+func (d *Disk) Glob(pattern string) (paths []string) {
+	d.Lock()
+	defer d.Unlock()
+	for name := range d.Files {
+		if fits, _ := path.Match(pattern, name); fits {
+			paths = append(paths, name)
+		}
+	}
+	return paths
+}
 
 // put adds a file or folder, and the folders above it.
 func (d *Disk) put(name string, kind fs.FileMode, data []byte) {
