@@ -20,6 +20,9 @@ import (
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/manage/gc"
+	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 )
 
 var (
@@ -32,6 +35,8 @@ const (
 	maxWait               = 300 * time.Millisecond
 	// A stalled holder keeps its lease for the rest of the run, so a wait without a bound never ends.
 	bound = maxWait + 20*time.Second
+	// The players store several times this much, so gc and the nodes' trims run all along.
+	maxSize = 12 << 20
 )
 
 // A trial is real agents on one store, and the clients that the test plays.
@@ -58,6 +63,9 @@ func (t *trial) connect(node int) (connection *client.Client, lost *bool) {
 		"store": filepath.Join(t.root, "store"), "local": filepath.Join(t.root, fmt.Sprint("node", node)), "max_wait": maxWait.String(),
 	} {
 		values[name] = config.Value{Text: text}
+	}
+	if !t.enough.Load() {
+		values["max_size"] = config.Value{Text: strconv.Itoa(maxSize)}
 	}
 	lost = new(bool)
 	return client.Connect(values, func(text string) { *lost = *lost || strings.HasPrefix(text, "compiling without") }), lost
@@ -95,6 +103,10 @@ func (t *trial) play(node int, random *rand.Rand) {
 				number = random.Int64N(number + 1)
 			}
 			switch ticket, code := t.ask(connection, number); {
+			case ticket.Hit && random.IntN(200) == 0:
+				t.count("revoked entry")
+				ticket.Reject("it did not load")
+				left = 0
 			case ticket.Hit:
 				t.hits.Add(1)
 				ticket.Loaded()
@@ -172,7 +184,9 @@ func TestFaults(test *testing.T) {
 	saboteurs.stop()
 	maps.Copy(t.injected, saboteurs.tally())
 	t.Logf("%d requests, %d hits, longest wait %v", t.asked.Load(), t.hits.Load(), t.longest.Round(time.Millisecond))
-	for _, fault := range slices.Concat(faultNames(), []string{"stalled client", "killed client", "failed compile", "purged file", "file cut short", "altered file"}) {
+	for _, fault := range slices.Concat(faultNames(), []string{
+		"stalled client", "killed client", "failed compile", "revoked entry", "purged file", "file cut short", "altered file",
+	}) {
 		if t.Logf("%6d × %s", t.injected[fault], fault); t.injected[fault] == 0 {
 			t.Errorf("the run never met the fault %q", fault)
 		}
@@ -181,7 +195,21 @@ func TestFaults(test *testing.T) {
 		t.Error("a wait passed its bound, or too little was shared for the run to mean much")
 	}
 	saboteurs.waitForAgents() // each still drops what it found damaged
+	t.checkThatUpkeepKeptUp()
 	t.checkThatTheStoreHeals()
+}
+
+// checkThatUpkeepKeptUp allows for what came after the last agent that was killed in a collection.
+func (t *trial) checkThatUpkeepKeptUp() {
+	s := store.Open(filepath.Join(t.root, "store"), backend.Private)
+	var size int64
+	err := s.Walk(func(_ entry.Ref, bytes int64, _ time.Time) { size += bytes })
+	revoked, _ := s.Revocations()
+	t.Logf("the store holds %.2f of its cap, and %d revocations", float64(size)/maxSize, len(revoked))
+	if err != nil || size > 2*maxSize {
+		t.Errorf("upkeep has fallen behind; error %v", err)
+	}
+	_ = gc.Continue(s, gc.Policy{MaxSize: maxSize}) // or that collection would evict entries while the store heals
 }
 
 func (t *trial) checkThatTheStoreHeals() {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,11 +39,11 @@ func TestMain(m *testing.M) {
 	_ = agent.Serve(listener, socket, timing, nil)
 }
 
-// A fault strikes an operation on files whose names end in suffix, once in so many.
+// A fault strikes an operation on files whose paths end in a match of pattern, once in so many.
 type fault struct {
-	name, operation, suffix string
-	oneIn                   int
-	strike                  func(perform func() error) error
+	name, operation, pattern string
+	oneIn                    int
+	strike                   func(perform func() error) error
 }
 
 func faults() (all []fault) {
@@ -53,16 +54,19 @@ func faults() (all []fault) {
 		{"writing it", "write", ".tmp", 1500, nil},
 		{"renaming it", "rename", ".entry", 1500, nil},
 		{"releasing the lease", "remove", ".lease", 400, nil},
+		{"a checkpoint of gc", "rename", `todo\.gc\.\w+`, 40, nil},
+		{"removing a packed or evicted entry", "remove", `store/.*\.entry`, 2000, nil},
+		{"trimming a node's copy", "remove", `tier/.*\.entry`, 4000, nil},
 	} {
 		all = append(all,
-			fault{"kill before " + step.name, step.operation, step.suffix, step.oneIn, die},
-			fault{"kill after " + step.name, step.operation, step.suffix, step.oneIn, func(perform func() error) error { _ = perform(); return die(nil) }})
+			fault{"kill before " + step.name, step.operation, step.pattern, step.oneIn, die},
+			fault{"kill after " + step.name, step.operation, step.pattern, step.oneIn, func(perform func() error) error { _ = perform(); return die(nil) }})
 	}
 	for _, errno := range []unix.Errno{unix.ENOSPC, unix.EDQUOT, unix.ESTALE, unix.EIO} {
 		all = append(all, fault{unix.ErrnoName(errno), "", "", 4000, func(func() error) error { return errno }})
 	}
 	return append(all,
-		fault{"kill while packing", "rename", ".pack", 4, die},
+		fault{"kill while packing", "rename", ".pack", 20, die},
 		fault{"rename that reports failure after succeeding", "rename", "", 50, func(perform func() error) error { _ = perform(); return unix.EIO }},
 		fault{stopFault, "remove", ".lease", 200, func(perform func() error) error { _ = unix.Kill(os.Getpid(), unix.SIGSTOP); return perform() }})
 }
@@ -74,7 +78,8 @@ func faultNames() (names []string) {
 	return names
 }
 
-// A saboteur lives in an agent. The file "seed" turns it on, and it reports in the folders "agents" and "faults".
+// A saboteur lives in an agent. The file "seed" turns it on, and it has a file in the folder "agents",
+// which it touches as it stops. Each time that a fault strikes, it adds a byte to that fault's file in "faults".
 type saboteur struct {
 	root   string
 	faults []fault
@@ -86,11 +91,14 @@ func newSaboteur(root string) *saboteur {
 	_ = os.WriteFile(filepath.Join(root, "agents", strconv.Itoa(os.Getpid())), nil, 0o600)
 	text, _ := os.ReadFile(filepath.Join(root, "seed"))
 	seed, _ := strconv.ParseUint(string(text), 10, 64)
-	earlier, _ := os.ReadDir(filepath.Join(root, "faults"))
-	s := &saboteur{root: root, faults: faults(), random: rand.New(rand.NewPCG(seed, uint64(len(earlier))))}
+	earlier, strikes := sabotage{root}.tally(), 0
+	for _, count := range earlier {
+		strikes += count
+	}
+	s := &saboteur{root: root, faults: faults(), random: rand.New(rand.NewPCG(seed, uint64(strikes)))}
 	// So that even a short run meets every fault, one that has not struck yet is likelier.
 	for i, f := range s.faults {
-		if !slices.ContainsFunc(earlier, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), f.name+",") }) {
+		if earlier[f.name] == 0 {
 			s.faults[i].oneIn = max(f.oneIn/20, 1)
 		}
 	}
@@ -100,7 +108,8 @@ func newSaboteur(root string) *saboteur {
 func (s *saboteur) intercept(operation, path string, perform func() error) error {
 	s.mutex.Lock()
 	i := slices.IndexFunc(s.faults, func(f fault) bool {
-		return (f.operation == "" || f.operation == operation) && strings.HasSuffix(path, f.suffix) && s.random.IntN(f.oneIn) == 0
+		return (f.operation == "" || f.operation == operation) && s.random.IntN(f.oneIn) == 0 &&
+			regexp.MustCompile(f.pattern+"$").MatchString(path)
 	})
 	s.mutex.Unlock()
 	if i < 0 {
@@ -109,8 +118,13 @@ func (s *saboteur) intercept(operation, path string, perform func() error) error
 	if _, off := os.Stat(filepath.Join(s.root, "seed")); off != nil {
 		return perform()
 	}
-	report := fmt.Sprintf("%s,%d,%d", s.faults[i].name, os.Getpid(), time.Now().UnixNano())
-	_ = os.WriteFile(filepath.Join(s.root, "faults", report), nil, 0o600)
+	if report, err := os.OpenFile(filepath.Join(s.root, "faults", s.faults[i].name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
+		_, _ = report.WriteString(".")
+		report.Close()
+	}
+	if s.faults[i].name == stopFault {
+		_ = os.Chtimes(filepath.Join(s.root, "agents", strconv.Itoa(os.Getpid())), time.Now(), time.Now())
+	}
 	return s.faults[i].strike(perform)
 }
 
@@ -134,20 +148,13 @@ func (s sabotage) waitForAgents() {
 
 // resume continues the agents that have been stopped for long enough to lose their leases, and counts all that run.
 func (s sabotage) resume() (agents int) {
-	latestStop := map[string]int64{}
-	stops, _ := filepath.Glob(filepath.Join(s.root, "faults", stopFault+",*"))
-	for _, path := range stops {
-		words := strings.Split(filepath.Base(path), ",")
-		at, _ := strconv.ParseInt(words[2], 10, 64)
-		latestStop[words[1]] = max(latestStop[words[1]], at)
-	}
 	started, _ := os.ReadDir(filepath.Join(s.root, "agents"))
 	for _, item := range started {
 		pid, _ := strconv.Atoi(item.Name())
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if !strings.Contains(string(command), s.root) {
+		if info, err := item.Info(); err != nil || !strings.Contains(string(command), s.root) {
 			_ = os.Remove(filepath.Join(s.root, "agents", item.Name()))
-		} else if agents++; time.Since(time.Unix(0, latestStop[item.Name()])) > stoppedFor {
+		} else if agents++; time.Since(info.ModTime()) > stoppedFor {
 			_ = unix.Kill(pid, unix.SIGCONT)
 		}
 	}
@@ -161,8 +168,9 @@ func (s sabotage) tally() map[string]int {
 	counts := map[string]int{}
 	reports, _ := os.ReadDir(filepath.Join(s.root, "faults"))
 	for _, report := range reports {
-		name, _, _ := strings.Cut(report.Name(), ",")
-		counts[name]++
+		if info, err := report.Info(); err == nil {
+			counts[report.Name()] = int(info.Size())
+		}
 	}
 	return counts
 }
