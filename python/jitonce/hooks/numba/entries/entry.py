@@ -239,15 +239,18 @@ def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
         if isinstance(value, (DUFunc, GUFunc)) or (isinstance(value, Dispatcher) and how is values.unit):
             places.setdefault(id(values.dispatcher_of(value)), []).append(place)
     table = []
+    pickles: dict[tuple[int, ...], bytes] = {}  # by the types' ids: the callees of a deep graph share a few signatures
     configuration = parts.configuration_digest()
     for (reference, signature, state, key, types, *_), natural in list(used.callees.values()):
         dispatcher = reference()
         if dispatcher is not None and id(dispatcher) in places:
             natural = natural and state[:2] == (session.graph.digest((values.unit, dispatcher)), configuration)
-            pickled = b""
-            with catching(Uncachable):  # one of the types was made on the spot
-                pickled = references.dumps(types)
-            name = name_of(dispatcher.py_func)
+            identity = (*map(id, types[0]), id(types[1])) if types else ()
+            if identity not in pickles:
+                pickles[identity] = b""
+                with catching(Uncachable):  # one of the types was made on the spot
+                    pickles[identity] = references.dumps(types)
+            name, pickled = name_of(dispatcher.py_func), pickles[identity]
             table.append(Callee(name, places[id(dispatcher)], signature, tuple(state), natural, key, pickled))
     return table
 

@@ -99,9 +99,16 @@ def _add(questions: dict[Stored, int], question: Stored, era: int) -> None:
 
 
 def _pickle(argument: Any) -> bytes:
-    if not isinstance(argument, types.Type):  # such as the name of an attribute
+    if type(argument) is str:
+        return _pickle_name(argument)
+    if not isinstance(argument, types.Type):
         return _pickle_with_class(argument)
     return _pickles.get(argument) or _pickles.setdefault(argument, _pickle_with_class(argument))
+
+
+@lru_cache(maxsize=MOST_REMEMBERED)
+def _pickle_name(attribute: str) -> bytes:
+    return _pickle_with_class(attribute)
 
 
 def _pickle_with_class(argument: Any) -> bytes:
