@@ -59,6 +59,29 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+func TestHelpersAreSummedApartFromKernels(t *testing.T) {
+	s := sample.New(t.TempDir())
+	s.Kernel("m.a", 10)
+	helper := sample.Key("numba.array_mean")
+	helper.Runtime = "numba-helper"
+	s.Add(entry.Meta{Key: helper}, nil)
+	if got := s.Names(inventory.Filter{Runtime: "numba"}); len(got) != 2 {
+		t.Errorf("a runtime's filter should choose its helpers too, and chose %q", got)
+	}
+
+	stats := s.Inventory().NewStats()
+	hit := sample.Event(journal.Hit, "1", time.Now(), helper, 1)
+	hit.Seconds, hit.Cost = 1, 3
+	stats.Count(hit)
+	stats.Count(sample.Event(journal.Compile, "1", time.Now(), helper, 1))
+	if want := (journal.HelperCounts{Hits: 1, Compiles: 1, SecondsSaved: 2}); stats.Helpers.HelperCounts != want || stats.Helpers.Entries != 1 {
+		t.Errorf("helpers: %+v", stats.Helpers)
+	}
+	if want := (journal.Counts{SecondsSaved: 2}); stats.Counts != want || stats.Entries != 1 || len(stats.Runtimes) != 1 {
+		t.Errorf("a helper should add only its bytes and the time that it saved: %+v", stats)
+	}
+}
+
 func TestVerifyRemovesOnlyWhatIsDamaged(t *testing.T) {
 	s := sample.New(t.TempDir())
 	sound, _ := os.ReadFile(s.File(s.Kernel("sound", 100)))
