@@ -258,6 +258,21 @@ func TestAJobPacksAtOnceWhatAKilledOneLeftLoose(t *testing.T) {
 	})
 }
 
+func TestALongJobLooksOnlyOnceForTheEntriesThatWereEvicted(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		node := c.node()
+		c.expect(100, node, names(100)...)
+		for _, path := range c.files("/store/v1/objects/*/*") {
+			delete(c.disk.Files, path)
+		}
+		node.Tiers().Upkeep(false)
+		before := c.storeCalls.Load()
+		if node.Tiers().Upkeep(false); c.storeCalls.Load()-before > 5 {
+			c.Fatalf("%d calls to the store", c.storeCalls.Load()-before)
+		}
+	})
+}
+
 func TestTheNodeThatCompiledAJobPacksItsOwnCopies(t *testing.T) {
 	onCluster(t, func(c *cluster) {
 		node := c.runAndPack(40, names(40))

@@ -6,6 +6,7 @@ import time
 import pytest
 from harness import FETCH, WORKLOADS, size_of
 
+SHORT_TASKS = WORKLOADS / "cache/short_tasks.py"
 CAP = 2 << 20
 COMMON = [f"common-{number}" for number in range(40)]
 
@@ -14,7 +15,7 @@ COMMON = [f"common-{number}" for number in range(40)]
 def test_short_tasks_whose_agents_are_killed_keep_the_store_and_the_node_small(cluster, tasks):
     task = [cluster.binary, "run", f"--max-size={CAP}", *FETCH, "--size=20000", *COMMON, "own-{}-a", "own-{}-b"]
     began = time.monotonic()
-    driver = cluster.start_plain(sys.executable, WORKLOADS / "cache/short_tasks.py", tasks, *task).wait(timeout=1800)
+    driver = cluster.start_plain(sys.executable, SHORT_TASKS, tasks, *task).wait(timeout=1800)
     tasks_per_second = tasks / (time.monotonic() - began)
     assert (driver.stdout, driver.stderr) == (f"{tasks}\n", "")
 
@@ -29,6 +30,12 @@ def test_short_tasks_whose_agents_are_killed_keep_the_store_and_the_node_small(c
 
     cluster.run(*FETCH, "--size=20000", *COMMON, node="b")
     assert [name for name in cluster.take_builds() if name in COMMON] == sorted(COMMON)
+
+
+def test_a_job_that_is_killed_after_its_last_compile_has_packed_most_of_its_entries(cluster):
+    task = [cluster.binary, "run", *FETCH, "--seconds=0.01", *range(300)]
+    assert cluster.run_plain(sys.executable, SHORT_TASKS, 1, *task).stdout == "1\n"
+    assert len(cluster.entry_files()) < 150
 
 
 def test_a_job_that_never_pauses_stays_near_the_cap(cluster):

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
@@ -24,6 +25,7 @@ type packNotes struct {
 	seen      map[entry.Ref]bool
 	storeUsed bool // the store itself, and not only the node's copies
 	leftLoose int  // how many of the entries an earlier job left outside packs
+	stored    int  // how many this agent has stored since it last asked for a packing
 	heldUntil time.Time
 	packReads map[entry.ID]int64
 }
@@ -60,6 +62,34 @@ func (v *View) noteUse(e *entry.Entry, in *Tier) {
 	})
 }
 
+// noteStored asks for a packing after every so many compiles. A job may store hundreds of small entries without a
+// pause and be killed after the last, and those that no later job loads would then stay loose for good.
+// Each packing makes every node read an index, so they become rarer as the job grows.
+func (v *View) noteStored() {
+	v.node.locked(func() {
+		u := &v.Shared.shared.usage
+		if u.stored++; u.stored >= max(2*minPackedEntries, len(u.used)/4) {
+			u.stored = 0
+			notify(v.node.upkeepWanted)
+		}
+	})
+}
+
+// forgetEvicted follows a packing of used that succeeded. If enough to be packed are still in no pack, those have been
+// evicted. Every later packing would look for them again.
+func (n *Node) forgetEvicted(s *sharedStore, used []entry.Ref) {
+	evicted := slices.DeleteFunc(slices.Clone(used), func(ref entry.Ref) bool { _, size := s.PackOf(ref); return size > 0 })
+	if len(evicted) < minPackedEntries {
+		return
+	}
+	n.locked(func() {
+		for _, ref := range evicted {
+			delete(s.seen, ref)
+		}
+		s.used = slices.DeleteFunc(slices.Clone(s.used), func(ref entry.Ref) bool { return !s.seen[ref] })
+	})
+}
+
 // pack packs what is worth it in a store and among the node's copies of it, and finishes what killed agents began.
 func (n *Node) pack(s *sharedStore, finished bool) {
 	var u usage
@@ -84,6 +114,8 @@ func (n *Node) pack(s *sharedStore, finished bool) {
 			n.locked(func() { s.heldUntil = time.Now().Add(heldPause) })
 		} else if err != nil {
 			log.Printf("cannot pack entries in %s: %v", s.Location(), err)
+		} else {
+			n.forgetEvicted(s, u.used)
 		}
 	}
 

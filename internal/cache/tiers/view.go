@@ -159,6 +159,7 @@ func (v *View) Publish(e *entry.Entry) bool {
 		return kept
 	}
 	v.noteUse(e, v.Shared)
+	v.noteStored()
 	v.put(v.copies, e)
 	return true
 }
