@@ -71,7 +71,7 @@ func TestHelpersAreSummedApartFromKernels(t *testing.T) {
 
 	stats := s.Inventory().NewStats()
 	hit := sample.Event(journal.Hit, "1", time.Now(), helper, 1)
-	hit.Seconds, hit.Cost = 1, 3
+	hit.Seconds, hit.Saved = 1, 3
 	stats.Count(hit)
 	stats.Count(sample.Event(journal.Compile, "1", time.Now(), helper, 1))
 	if want := (journal.HelperCounts{Hits: 1, Compiles: 1, SecondsSaved: 2}); stats.Helpers.HelperCounts != want || stats.Helpers.Entries != 1 {
