@@ -8,13 +8,16 @@ from probed import names_compiled
 PROBED = {"PYTHONPATH": WORKLOADS / "numba"}
 
 NEVER_WARM = """
-import ctypes, random, probe
-from numba import njit
+import random, probe
+from numba import njit, types
+from numba.extending import intrinsic
 
-cosine = ctypes.CDLL("libm.so.6").cos
-cosine.restype, cosine.argtypes = ctypes.c_double, [ctypes.c_double]
+@intrinsic
+def address(_):
+    return types.voidptr(), lambda context, builder, *_: context.add_dynamic_addr(builder, 1, "of no object")
+
 FRESH = random.random()
-assert njit(lambda: FRESH)() == FRESH and njit(lambda x: cosine(x))(0.0) == njit(lambda: 1)()
+assert njit(lambda: FRESH)() == FRESH and njit(lambda: address())() == njit(lambda: 1)()
 """
 
 READS_A_FILE = """

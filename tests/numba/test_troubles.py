@@ -39,8 +39,8 @@ def test_an_entry_that_raises_while_loading_is_a_miss(cluster, newest):
         assert len(names_compiled(cluster)) == compiles
 
 
-@pytest.mark.parametrize("trouble", ["ctypes", "large", "intrinsic"])
-def test_code_that_holds_an_address_is_not_stored(cluster, newest, trouble):
+@pytest.mark.parametrize("trouble", ["unmarked", "untraceable"])
+def test_code_with_an_address_that_cannot_be_bound_is_not_stored(cluster, newest, trouble):
     assert cluster.run(*newest("troubles", trouble)).warnings == []
     assert cluster.entry_files() == []
     assert ["an address" in event["not_kept"] for event in cluster.events() if "name" in event] == [True]

@@ -3,20 +3,20 @@
 import ctypes
 import sys
 
-import numpy as np
 import probe
 from numba import njit, types
-from numba.core import compiler
+from numba.core import cpu
 from numba.extending import intrinsic
 
 trouble = sys.argv[1]
 cosine = ctypes.CDLL("libm.so.6").cos
 cosine.restype, cosine.argtypes = ctypes.c_double, [ctypes.c_double]
-LARGE = np.ones(10**6)
 
 
-def refuse(*_):
-    raise ValueError("this entry does not load")
+def refuse(context, library, *args, original=cpu.CPUContext.get_executable):
+    if library._disable_inspection:  # it comes from a cache
+        raise ValueError("this entry does not load")
+    return original(context, library, *args)
 
 
 @intrinsic
@@ -24,15 +24,24 @@ def address_of_cosine(_):
     return types.intp(), lambda context, *_: context.get_constant(types.intp, address(cosine))
 
 
+@intrinsic
+def address_after_cosine(_):
+    def generate(context, builder, *_):
+        pointer = context.add_dynamic_addr(builder, address(cosine) + 1, "no object has this address")
+        return builder.ptrtoint(pointer, context.get_value_type(types.intp))
+
+    return types.intp(), generate
+
+
 def address(function):
     return ctypes.cast(function, ctypes.c_void_p).value
 
 
 if trouble == "unloadable":
-    compiler.CompileResult._rebuild = refuse
-kernels = {"ctypes": lambda x: cosine(x), "large": lambda x: LARGE[int(x)], "intrinsic": lambda x: address_of_cosine()}
+    cpu.CPUContext.get_executable = refuse
+kernels = {"unmarked": lambda x: address_of_cosine(), "untraceable": lambda x: address_after_cosine() - 1}
 kernel = njit(cache=True)(kernels.get(trouble, lambda x: x + 1))
-assert kernel(0.0) == (address(cosine) if trouble == "intrinsic" else 1)
+assert kernel(0.0) == (address(cosine) if trouble in kernels else 1)
 if trouble == "recompile":
     kernel.recompile()
     probe.check(kernel(0.0), 1)

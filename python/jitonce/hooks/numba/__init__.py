@@ -41,7 +41,7 @@ from .. import client, load
 TITLE = "Numba"
 
 _OLDEST = (0, 59)
-_PARTS = ("compiles", "inspection", "loops", "marks", "subroutines", "watch")
+_PARTS = ("compiles", "inspection", "links", "loops", "marks", "subroutines", "watch")
 
 
 def install(numba: ModuleType) -> None:

@@ -19,8 +19,11 @@ from numba.np.ufunc import parallel
 
 from ...barrier import catching
 from ...client import Uncachable
-from ..keys.contents import addresses, is_plain
+from ..keys import pointers
+from ..keys.contents import is_plain
 from ..keys.names import is_toolchain, module_name
+from ..tracing import recursion
+from . import addresses, elf
 from .live import References, Unstorable
 from .loaded import LoadedDescriptor, LoadedLibrary, LoadedResult
 
@@ -40,41 +43,42 @@ class Unportable(Unstorable):
 
 
 class Library(NamedTuple):
-    state: tuple[Any, ...]  # Numba's own: the name, the object code, and the bitcode that callers inline
+    name: str
+    object_code: bytes
+    bitcode: bytes  # for callers to inline
     imported: list[str]  # the symbols that it needs from its process
+    by_name: list[str]  # the functions that it calls by name: see tracing/recursion.py
+    defined: list[str]
     exported: list[str]
 
     @classmethod
     def of(cls, library: Any, *, extended: bool = False) -> Library:
         """Raise if the code would work in no other process. `extended` says that the program's extensions made some."""
-        if library.has_dynamic_globals:
-            raise Unportable(
-                "it holds an address: of a ctypes or cffi function, a large global array, or a Python object"
-            )
-        module = library._get_module_for_linking()
+        if isinstance(library, LoadedLibrary):
+            return library.stored
+        library._ensure_finalized()
+        module, object_code = library._final_module, library._get_compiled_object()
         if extended and _holds_address(str(module)):
             raise Unportable("an extension compiled an address into it")
-        variables = list(module.global_variables)
-        if any(variable.name.startswith(".numba.unresolved$") for variable in variables):
-            raise Unportable("it or a callee recurses through another function or signature")
-        declared = [symbol.name for symbol in (*module.functions, *variables) if symbol.is_declaration]
-        if any(name.startswith(("_ZN", "cfunc.")) and not _is_resolved(name) for name in declared):
+        undefined, defined, exported = elf.symbols(object_code)
+        if any(name.startswith(("_ZN", "cfunc.")) and not _is_resolved(name) for name in undefined):
             raise Unportable("an extension calls other compiled code by a symbol that each process names anew")
-        exported = [each.name for each in library.get_defined_functions() if each.linkage == binding.Linkage.external]
-        return cls(library.serialize_using_object_code(), list(filter(_is_resolved, declared)), exported)
+        by_name = [name.removeprefix(recursion.PREFIX) for name in undefined if name.startswith(recursion.PREFIX)]
+        imported = list(filter(_is_resolved, undefined))
+        return cls(library.name, object_code, module.as_bitcode(), imported, by_name, defined, exported)
 
     @property
-    def object_code(self) -> bytes:
-        code: bytes = self.state[2][0]
-        return code
+    def variables(self) -> list[str]:
+        """Those that hold addresses."""
+        return [name for name in self.defined if name.startswith(addresses.PREFIX)]
 
-    def provide_symbols(self) -> None:
-        """Call this before a load: LLVM aborts the process over a symbol that it cannot find."""
+    def load(self) -> LoadedLibrary:
         if not _THREAD_SYMBOLS.isdisjoint(self.imported):
             parallel._launch_threads()
         for name in self.imported:
-            if not _is_resolved(name):
+            if not _is_resolved(name):  # LLVM would abort the process
                 raise Uncachable(f"it calls {name}, which only a compile makes available")
+        return LoadedLibrary(cpu_target.target_context.codegen(), self)
 
 
 class Code(NamedTuple):
@@ -97,8 +101,7 @@ class Code(NamedTuple):
         fields = [name for name in funcdesc.FunctionDescriptor.__slots__ if name not in _UNSTORED_FIELDS]
         descriptor = {name: getattr(result.fndesc, name) for name in fields}
         descriptor["modname"] = module_name(descriptor["modname"])
-        variables = result.library._get_module_for_linking().global_variables
-        found = [result.environment, *(lookup_environment(variable.name) for variable in variables)]
+        found = [result.environment, *map(lookup_environment, library.defined)]
         environments = {each.env_name: _contents(each, references) for each in found if each is not None}
         namespace = _function_with(result.fndesc.global_dict, references) if result.objectmode else None
         generator = None
@@ -120,19 +123,30 @@ class Code(NamedTuple):
         return own is not None and self.namespace is not None and own.globals is not self.namespace.__globals__
 
     def load(self) -> LoadedResult:
+        """Do as CompileResult._rebuild does, but leave the bitcode unparsed."""
         context = cpu_target.target_context
-        self.library.provide_symbols()
+        for initialise in self.initialisers:
+            initialise()
         descriptor = LoadedDescriptor(self.descriptor, self.namespace and self.namespace.__globals__)
         environments = {name: self._environment(name, descriptor) for name in self.environments}
-        result: LoadedResult = LoadedResult._rebuild(
-            *(context, self.library.state, descriptor, environments[descriptor.env_name], self.signature),
-            *(self.object_mode, (), None, self.initialisers, tuple(environments.values())),
+        library = descriptor.library = self.library.load()
+        result: LoadedResult = LoadedResult(*[None] * len(LoadedResult._fields))._replace(
+            typing_context=context.typing_context,
+            target_context=context,
+            entry_point=context.get_executable(library, descriptor, environments[descriptor.env_name]),
+            signature=self.signature,
+            objectmode=self.object_mode,
+            lifted=(),
+            fndesc=descriptor,
+            library=library,
+            environment=environments[descriptor.env_name],
+            reload_init=self.initialisers,
+            referenced_envs=tuple(environments.values()),
         )
-        descriptor.library = LoadedLibrary.adopt(result.library, self.library.object_code, self.library.exported)
-        # A recursive call with other argument types is linked by name, to what Numba has seen defined.
-        result.library.codegen._rtlinker._defined.add(descriptor.mangled_name)
+        for name, environment in environments.items():
+            library.codegen.set_env(name, environment)
         if self.generator is not None:
-            context.insert_generator(self.signature.return_type, self.generator, [result.library])
+            context.insert_generator(self.signature.return_type, self.generator, [library])
         return result
 
     def _environment(self, name: str, descriptor: Any) -> Any:
@@ -152,8 +166,8 @@ class Code(NamedTuple):
 def is_portable(result: Any) -> bool:
     """Whether Numba's own cache would keep it, and another process could then run it."""
     with catching(Unportable):
-        Library.of(result.library, extended=True)
-        return not _has_lifted_loops(result)
+        library = Library.of(result.library, extended=True)
+        return not (library.variables or library.by_name or _has_lifted_loops(result))
     return False
 
 
@@ -164,8 +178,9 @@ def dump_loop(name: str, library: Any) -> bytes:
 def load_loop(data: bytes) -> tuple[str, Any]:
     name, fields = pickle.loads(data)
     library = Library(*fields)
-    library.provide_symbols()
-    return name, cpu_target.target_context.codegen().unserialize_library(library.state)
+    if not addresses.are_bound(library.variables):  # those of its kernel are
+        raise Uncachable("it holds an address of its own")
+    return name, library.load()
 
 
 def _has_lifted_loops(result: Any) -> bool:
@@ -204,8 +219,9 @@ def _function_with(namespace: dict[str, Any] | None, references: References) -> 
 
 def _holds_address(code: str) -> bool:
     """Numba marks the addresses that it compiles in. An extension may not."""
+    code = re.sub(rf"^@{re.escape(addresses.PREFIX)}.*", "", code, flags=re.MULTILINE)
     numbers = set(map(int, re.findall(r"i64 (\d{6,})", code)))
-    if re.search(r"inttoptr \(i64 \d{8,} to", code) or not addresses.isdisjoint(numbers):
+    if re.search(r"inttoptr \(i64 \d{8,} to", code) or not pointers.addresses.isdisjoint(numbers):
         return True
     large = [number for number in numbers if number in _HIGH_ADDRESSES]
     maps = re.findall(rb"^(\w+)-(\w+)", Path("/proc/self/maps").read_bytes(), re.MULTILINE) if large else []

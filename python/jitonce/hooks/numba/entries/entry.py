@@ -20,9 +20,10 @@ from ..keys.frozen import ModuleInVariable
 from ..keys.graph import Edge, digest_of
 from ..keys.names import ADDRESS, module_name, name_of
 from ..keys.session import session
-from ..tracing import answers, callees, helpers, questions, trace, warned
-from . import frozen_helpers, live
+from ..tracing import answers, callees, helpers, questions, recursion, trace, warned
+from . import addresses, frozen_helpers, live
 from .code import Code
+from .live import Taken
 from .loaded import LoadedBlock, LoadedResult
 from .places import Found, Map, Places
 
@@ -37,6 +38,7 @@ class Callee(NamedTuple):
     natural: bool
     key: bytes
     types: bytes  # Version.types, pickled; empty if that failed
+    companion: str  # the name of its code, if it is an inner version
 
 
 class Entry(NamedTuple):
@@ -50,7 +52,8 @@ class Entry(NamedTuple):
     the_map: Map
     objects: list[tuple[str, list[int]]]  # a name and the places of each live object
     tokens: dict[str, int]  # the number of the object that each token in the machine code stands for
-    pickled: bytes  # the Code; that of each object-mode block, by its token; and the result of warned.of
+    addresses: addresses.Table
+    pickled: bytes  # the Code; that of its companions, by name, and of its object-mode blocks, by token; and warned.of
 
     def dumps(self) -> bytes:
         return marshal.dumps(tuple(self))
@@ -66,6 +69,8 @@ class Entry(NamedTuple):
 
 def make(result: Any, used: trace.Trace, roots: dict[str, Edge], *, is_helper: bool) -> Entry:
     """Raise Uncachable unless another process could check all that the compile read, and could run its code."""
+    if recursion.is_inner(used):
+        raise Uncachable("it calls a function that was still being compiled, and is stored as a part of that one")
     answers.check_unchanged(used)
     table = questions.tabulate(used)
     answered = answers.fingerprints(table)
@@ -74,12 +79,17 @@ def make(result: Any, used: trace.Trace, roots: dict[str, Edge], *, is_helper: b
 
     references = live.References(places)
     subjects = (question.subject for question in list(used.questions.values()))
-    code = Code.of(result, references, extended=bool(answered.digests) or any(map(answers.is_in_static_key, subjects)))
-    blocks, tokens = _bindings(code, references)
+    extended = bool(answered.digests) or any(map(answers.is_in_static_key, subjects))
+    code = Code.of(result, references, extended=extended)
+    companions = _companions(code, used, references, extended=extended)
+    blocks, tokens = _bindings([code, *companions.values()], references)
+    codes = (code, *companions.values(), *blocks.values())
+    variables = sorted({variable for each in codes for variable in each.library.variables})
+    sources, result.library.bindings = addresses.tabulate(variables, places)
     issued = warned.of(used)
     if any(ADDRESS.search(warning.text) for warnings in issued for warning in warnings):
         raise live.Unstorable("its compile gives a warning that quotes an address")
-    pickled = references.dumps((code, blocks, issued))
+    pickled = references.dumps((code, companions, blocks, issued))
     # Its callers compare these types with their own. A copy of one that holds a function would equal no other.
     if is_helper and live.loads(references.dumps(result.signature), references.objects) != result.signature:
         raise live.Unstorable("its signature has a type that another process would have no way to find")
@@ -91,6 +101,7 @@ def make(result: Any, used: trace.Trace, roots: dict[str, Edge], *, is_helper: b
     objects = [(name_of(value), places.of(value)) for value in references.objects]
     wanted = [place for _, found in objects for place in found]
     wanted += [place for callee in stored_callees for place in callee.places]
+    wanted += addresses.places_in(sources)
     return Entry(
         inputs=inputs,
         questions=questions.encode(table),
@@ -100,15 +111,9 @@ def make(result: Any, used: trace.Trace, roots: dict[str, Edge], *, is_helper: b
         the_map=places.map_to(wanted),
         objects=objects,
         tokens=tokens,
+        addresses=sources,
         pickled=pickled,
     )
-
-
-class Taken(Exception):
-    """An entry's machine code cannot work on the objects of this kernel, though they have the right fingerprints.
-
-    Either it has been bound to others in this process, or the objects are not the same ones in the same places.
-    """
 
 
 class Candidate:
@@ -133,22 +138,26 @@ class Candidate:
         changed = {
             name: present.get(name, "none") for name in {**stored, **present} if present.get(name) != stored.get(name)
         }
-        return changed or self._other_callees() or helpers.differences(self._helpers)
+        return changed or self._unfinished_callees() or self._other_callees() or helpers.differences(self._helpers)
 
     def code_hash(self) -> int:
         """After `differences`: of the kernel's code and that of the extensions that answered, without their data."""
         return sum(session.graph.fingerprint(edge).code for edge in self._roots.values())
 
-    def load(self, *, quietly: bool) -> LoadedResult:
-        """Link the code, and leave the process as its compile would have. `quietly` leaves out the warnings."""
+    def load(self, *, quietly: bool, as_earlier: bool) -> LoadedResult:
+        """Link the code, and leave the process as its compile would have.
+
+        `quietly` leaves out the warnings. `as_earlier` is for a callee whose inputs changed after its caller's load.
+        """
         entry, objects = self._entry, self._objects()
-        code, blocks, (own_warnings, earlier_warnings) = live.loads(entry.pickled, objects)
+        code, companions, blocks, (own_warnings, earlier_warnings) = live.loads(entry.pickled, objects)
         tokens = {token: objects[number] for token, number in entry.tokens.items()}
         if (tokens or blocks) and not live.is_usable():
             raise Uncachable("its machine code refers to the program's objects, and may be copied out of this process")
         is_bound_elsewhere = any(live.bound_to(token, value) is not value for token, value in tokens.items())
-        if is_bound_elsewhere or any(each.is_taken() for each in (code, *blocks.values())):
+        if is_bound_elsewhere or any(each.is_taken() for each in (code, *companions.values(), *blocks.values())):
             raise Taken
+        bindings = addresses.find(entry.addresses, self._found, as_earlier=as_earlier) if entry.addresses else []
 
         for token, value in tokens.items():
             live.bind(token, value)
@@ -158,14 +167,22 @@ class Candidate:
         result: LoadedResult = code.load()
 
         loaded = trace.Trace()
+        loaded.companions = {name: each.load() for name, each in companions.items()}
+        result.library.companions = list(loaded.companions.values())
+        for each in (result, *result.library.companions):
+            each.library.bindings = bindings
         loaded.loaded[entry.questions] = index.era
         loaded.helpers = self._helpers
         loaded.attributes = set(entry.attributes)
         warned.show_again(own_warnings, earlier_warnings, loaded, quietly=quietly)
         _define_deferred_types()
         helpers.adopt(self._helpers)
-        self._adopt_callees(loaded, objects)
+        self._adopt_callees(loaded, objects, bindings)
+        addresses.bind(bindings)
         trace.attach(result.library, loaded)
+        for each in result.library.companions:
+            trace.attach(each.library, own := trace.Trace())
+            own.absorb(loaded)
         frozen_helpers.note(result.library, list(self._roots.values()))
         if entry.inputs:
             session.look_again(self._roots.values())  # their overloads have just run
@@ -194,6 +211,17 @@ class Candidate:
             raise Taken
         return objects
 
+    def _unfinished_callees(self) -> dict[str, str]:
+        """If Numba is in the middle of one of them, this compile would call that one, and not contain its own."""
+        frames = cpu_target.typing_context.callstack
+        return {
+            f"inside {callee.name}": callee.signature
+            for callee, _, kernels in (self._callees if frames else ())
+            for kernel in kernels
+            for frame in frames.finditer(values.dispatcher_of(kernel).py_func)
+            if parts.signature_text(session.graph, tuple(frame.args)) == callee.signature
+        }
+
     def _other_callees(self) -> dict[str, str]:
         found = {}
         for callee, state, kernels in self._callees:
@@ -202,7 +230,7 @@ class Candidate:
                 found[f"first compile of {callee.name}"] = text
         return found
 
-    def _adopt_callees(self, loaded: trace.Trace, objects: list[Any]) -> None:
+    def _adopt_callees(self, loaded: trace.Trace, objects: list[Any], bindings: list[addresses.Binding]) -> None:
         """Carry on as if the callees inside the kernel had been compiled here."""
         self.promised = []
         for callee, state, kernels in self._callees:
@@ -211,17 +239,34 @@ class Candidate:
                 version = callees.known(dispatcher, callee.signature)
                 if version is None:
                     types = live.loads(callee.types, objects) if callee.types else None
-                    version = callees.remember(dispatcher, callee.signature, state, callee.key, types, is_promised=True)
+                    inner = loaded.companions.get(callee.companion)
+                    version = callees.remember(
+                        dispatcher, callee.signature, state, callee.key, types, is_promised=True, inner=inner
+                    )
+                    if bindings:  # compiled, it would keep its arrays alive after this caller has gone
+                        vars(dispatcher).setdefault("_jitonce_bindings", []).append(bindings)
                 if version.is_promised:
                     self.promised.append((kernel, version))
                 if version.state == state:
                     loaded.callees[id(version)] = callees.Use(version, callee.natural)
 
 
-def _bindings(code: Code, references: live.References) -> tuple[dict[str, Code], dict[str, int]]:
+def _companions(code: Code, used: trace.Trace, references: live.References, *, extended: bool) -> dict[str, Code]:
+    """The inner versions among its callees, and all that it or they call by name."""
+    found = {code.descriptor["mangled_name"]: code}
+    names = [*code.library.by_name, *(inner := recursion.inner_results(used))]
+    for name in names:
+        if name not in found:
+            result = inner[name] if name in inner else recursion.result_named(name, used)
+            found[name] = Code.of(result, references, extended=extended)
+            names += found[name].library.by_name
+    return {name: each for name, each in found.items() if each is not code}
+
+
+def _bindings(codes: list[Code], references: live.References) -> tuple[dict[str, Code], dict[str, int]]:
     """What each token in the machine code stands for: an object-mode block, or the number of a live object."""
     blocks, numbers = {}, {}
-    tokens = list(live.tokens_in(code.library.object_code).items())
+    tokens = [item for code in codes for item in live.tokens_in(code.library.object_code).items()]
     for token, value in tokens:
         if not isinstance(value, (ObjModeLiftedWith, LoadedBlock)):
             numbers[token] = references.number(value)
@@ -241,7 +286,7 @@ def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
     table = []
     pickles: dict[tuple[int, ...], bytes] = {}  # by the types' ids: the callees of a deep graph share a few signatures
     configuration = parts.configuration_digest()
-    for (reference, signature, state, key, types, *_), natural in list(used.callees.values()):
+    for (reference, signature, state, key, types, *_, inner), natural in list(used.callees.values()):
         dispatcher = reference()
         if dispatcher is not None and id(dispatcher) in places:
             natural = natural and state[:2] == (session.graph.digest((values.unit, dispatcher)), configuration)
@@ -251,7 +296,8 @@ def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
                 with catching(Uncachable):  # one of the types was made on the spot
                     pickles[identity] = references.dumps(types)
             name, pickled = name_of(dispatcher.py_func), pickles[identity]
-            table.append(Callee(name, places[id(dispatcher)], signature, tuple(state), natural, key, pickled))
+            symbol = "" if inner is None else inner.fndesc.mangled_name
+            table.append(Callee(name, places[id(dispatcher)], signature, tuple(state), natural, key, pickled, symbol))
     return table
 
 

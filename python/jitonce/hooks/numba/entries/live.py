@@ -31,6 +31,7 @@ from ..tracing import trace
 from .places import Places
 
 _TOKEN = re.compile(rb"jitonce:[0-9a-f]{32}")
+_BUILTIN = {str, bytes, int, float, bool, type(None), tuple, list, dict}
 
 _objects: dict[str, Any] = {}  # by token. Machine code is never unloaded, so these are never dropped.
 _tokens: dict[int, str] = {}  # by the id of the object
@@ -41,6 +42,13 @@ destination = SimpleNamespace(foreign=False)
 
 class Unstorable(Uncachable):
     """No process will ever be able to store a compile of this key."""
+
+
+class Taken(Exception):
+    """An entry's machine code cannot work on the objects of this kernel, though they have the right fingerprints.
+
+    Either it has been bound to others in this process, or the objects are not the same ones in the same places.
+    """
 
 
 def resolve(token: str) -> Any:
@@ -127,9 +135,11 @@ class References:
 
     def persistent_id(self, value: Any) -> int | None:
         kind = type(value)
+        if kind in _BUILTIN and id(value) not in self._numbers:  # nearly all are, and the tests below are slow
+            return None
         if id(value) in self._numbers or must_be_live(value):
             return self.number(value)
-        if kind in (tuple, list, dict) or is_plain(value) or isinstance(value, (type, FunctionType, ModuleType)):
+        if is_plain(value) or isinstance(value, (type, FunctionType, ModuleType)):
             return None
         if isinstance(value, types.Type):  # these can be copied, but the process's own may have state that a copy lacks
             is_special = not value.is_internal or isinstance(value, (types.Omitted, types.BaseFunction))

@@ -8,24 +8,40 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompileResult
 from numba.core.funcdesc import PythonFunctionDescriptor
 
+from ..tracing import recursion
+
+if TYPE_CHECKING:
+    from .code import Library
+
 
 class LoadedLibrary(JITCodeLibrary):
+    """Its bitcode is parsed only for a caller that is compiled, or for a program that looks at it."""
+
     compile_again: Callable[[], Any]
-    _exported: list[str]
     _final_module: Any
+    _shared_module: Any
     _empty_module: Any = None
 
-    @classmethod
-    def adopt(cls, library: Any, object_code: bytes, exported: list[str]) -> Any:
-        library.__class__ = cls
-        library._compiled_object, library._exported = object_code, exported
-        return library
+    def __init__(self, codegen: Any, stored: Library) -> None:
+        """Link the object code. LLVM's engine asks for it in place of compiling `_final_module`, which is empty."""
+        super().__init__(codegen, stored.name)
+        self.stored = stored
+        if stored.by_name:  # Numba makes room for the address of each function that a module declares in this way
+            self._final_module = binding.parse_assembly(_declaring(stored.by_name, codegen, stored.name))
+        self.enable_object_caching()
+        self._set_compiled_object(stored.object_code)
+        self._finalize_final_module()
+        self._compiled_object, self._dynamic_globals = stored.object_code, stored.variables
+        codegen._engine._defined_symbols.update(stored.defined)
+        codegen._rtlinker._defined.update(stored.exported)
+        codegen._rtlinker.resolve(codegen._engine)
 
     @cached_property
     def compiled(self) -> Any:
@@ -40,17 +56,28 @@ class LoadedLibrary(JITCodeLibrary):
         self._sentry_cache_disable_inspection()
         return super().get_defined_functions()
 
-    def _sentry_cache_disable_inspection(self) -> None:
-        """Numba calls this before it shows `_final_module`, which a load leaves empty.
+    def _get_module_for_linking(self) -> Any:
+        """As Numba's own: several callers may bring the same function, and one that is inlined everywhere may go."""
+        if self._shared_module is None:
+            module = binding.parse_bitcode(self.stored.bitcode)
+            for name in self.stored.exported:
+                module.get_function(name).linkage = "linkonce_odr"
+            self._shared_module = module
+        return self._shared_module
 
-        The module that callers link is the same, except that it exports nothing.
-        """
+    def _sentry_cache_disable_inspection(self) -> None:
+        """Numba calls this before it shows `_final_module`."""
         if self._empty_module is None:
-            module = self._shared_module.clone()
+            module = binding.parse_bitcode(self.stored.bitcode)
             module.name = self._final_module.name
-            for name in self._exported:
-                module.get_function(name).linkage = "external"
             self._empty_module, self._final_module = self._final_module, module  # LLVM's engine still holds the first
+
+
+def _declaring(functions: list[str], codegen: Any, name: str) -> str:
+    module = codegen._create_empty_module(name)
+    for function in functions:
+        ir.GlobalVariable(module, ir.IntType(8).as_pointer(), recursion.PREFIX + function).linkage = "external"
+    return str(module)
 
 
 class LoadedDescriptor(PythonFunctionDescriptor):

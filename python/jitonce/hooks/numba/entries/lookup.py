@@ -19,7 +19,7 @@ from ..keys.names import name_of
 from ..keys.session import session
 from ..tracing import answers, trace
 from . import code, entry, signatures
-from .live import Unstorable
+from .live import Taken, Unstorable
 
 _LONGEST_CHAIN = 12
 _MOST_HELPER_COPIES = 8
@@ -142,8 +142,9 @@ class Lookup(NullCache):
             with catching(Exception) as caught:
                 candidate = entry.Candidate(ticket.entry, self._kernel.roots())
                 changed = candidate.differences() if check else {}
-                result = None if changed else candidate.load(quietly=self._kernel.is_in_loaded_caller)
-            if isinstance(caught.error, entry.Taken):
+                quietly = self._kernel.is_in_loaded_caller
+                result = None if changed else candidate.load(quietly=quietly, as_earlier=not check)
+            if isinstance(caught.error, Taken):
                 name = digest_of(repr(self._static))
                 _copies[name] += 1
                 changed = {"copy for other objects": str(_copies[name])}
@@ -189,6 +190,16 @@ class Lookup(NullCache):
                 f"{self._name} has cache=True, but every process compiles it, because {why}. "
                 "`jitonce explain` lists all such kernels",
             )
+
+
+class Companion(NullCache):
+    """The cache of a function whose code came with the entry of another: see tracing/recursion.py."""
+
+    def __init__(self, result: Any) -> None:
+        self._result = result
+
+    def load_overload(self, *_: Any) -> Any:
+        return self._result
 
 
 def runtime_of(kernel: Kernel) -> str:

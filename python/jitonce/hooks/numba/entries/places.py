@@ -33,6 +33,9 @@ class Places:
         """An object has a place for each way in which it is described."""
         return self._by_object.get(id(value), [])
 
+    def digest(self, place: int) -> str:
+        return self._graph.digest(self.edges[place])
+
     def map_to(self, wanted: Iterable[int]) -> Map:
         needed = list(dict.fromkeys(wanted))
         if not needed:
@@ -44,7 +47,7 @@ class Places:
                 parents[numbers[edge_id(child)]].append((place, position))
         steps: dict[int, list[Step]] = {place: [] for place in needed}
         for place in needed:
-            digest = self._graph.digest(self.edges[place])[:_DIGEST_LENGTH]
+            digest = self.digest(place)[:_DIGEST_LENGTH]
             for parent, position in parents[place]:
                 if parent not in steps:
                     needed.append(parent)

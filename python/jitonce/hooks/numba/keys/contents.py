@@ -30,11 +30,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir as llvm
 from numba.core import base, datamodel, descriptors, imputils, ir, pythonapi, types, typing
-from numba.core.typing import templates
+from numba.core.typing import cffi_utils, templates
 from numba.core.typing.typeof import typeof_impl
 
 from ...barrier import catching
 from ...client import Uncachable
+from . import pointers
 from .names import is_importable, is_toolchain, name_of, package_version
 
 Items = list[tuple[str, Any]]
@@ -58,7 +59,6 @@ _SERVICES = (
     *(imputils.Registry, templates.Registry, MemberDescriptorType),
 )
 
-addresses: set[int] = set()  # of the foreign functions that have been fingerprinted
 deferred_types: weakref.WeakSet[Any] = weakref.WeakSet()  # that have been fingerprinted
 
 
@@ -67,6 +67,8 @@ def of_type(value: Any) -> Items:
         return [(name, getattr(value, name)) for name in ("struct", "jit_methods", "jit_props", "jit_static_methods")]
     if isinstance(value, types.WeakType):
         return [("object", value._get_object())]
+    if isinstance(value, types.ExternalFunctionPointer):
+        return [(name, getattr(value, name)) for name in ("sig", "cconv", "get_pointer")]
     if isinstance(value, (types.BaseFunction, types.BoundFunction)) and not isinstance(value, types.ExternalFunction):
         return [("key", value.typing_key), ("this", getattr(value, "this", None))]
     if isinstance(value, types.DeferredType):
@@ -134,6 +136,8 @@ def of_object(value: Any, *, with_caches: bool) -> Items:
         return [("get", value.fget), ("set", value.fset)]
     if isinstance(value, weakref.ref):
         return [("referent", value())]
+    if pointers.is_cffi_function(value):
+        return [("function", pointers.function_name(value)), ("types", cffi_utils.make_function_type(value).sig)]
     if isinstance(value, (CFuncPtr, ctypes.CDLL)) or type(value).__module__ == "_cffi_backend":
         return _of_foreign_function(value)
     if isinstance(value, functools._lru_cache_wrapper):
@@ -186,22 +190,17 @@ def _is_random_generator(value: Any) -> bool:
 
 
 def _of_foreign_function(value: Any) -> Items:
-    """Its address differs in every process, so instead of joining the key it must stay out of stored code."""
+    """Its address differs in every process, so it is not in the key. It is noted, in case an extension embeds it."""
     if isinstance(value, ctypes.CDLL):
         functions = [member for member in vars(value).values() if isinstance(member, CFuncPtr)]
-        addresses.update([value._handle, *map(_address, functions)])
+        pointers.addresses.update([value._handle, *(pointers.function_address(each) or 0 for each in functions)])
         return [("library", os.path.basename(str(value._name)))]
     if isinstance(value, CFuncPtr):
-        addresses.add(_address(value))
-        return [("name", getattr(value, "__name__", None)), ("types", repr((value.restype, value.argtypes)))]
+        return [("function", pointers.function_name(value)), ("types", repr((value.restype, value.argtypes)))]
     text, _, address = repr(value).partition(" 0x")
     with contextlib.suppress(ValueError):
-        addresses.add(int(address.rstrip(">"), 16))
+        pointers.addresses.add(int(address.rstrip(">"), 16))
     return [("text", text)]
-
-
-def _address(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def _reduce(value: Any, with_caches: bool) -> Items:

@@ -21,7 +21,7 @@ from .frozen import frozen_references
 from .graph import Graph, digest_of
 from .names import ADDRESS, is_toolchain, name_of
 
-FORMAT = "3"  # of the entries, and of the fingerprints inside them
+FORMAT = "4"  # of the entries, and of the fingerprints inside them
 
 # Settings that cannot change machine code. Any other counts, including those of releases to come.
 _IDLE_PREFIXES = ("CUDA_", "DUMP_", "DEBUG_PRINT_", "CACHE_", "THREADING_LAYER", "_")

@@ -35,7 +35,7 @@ from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
 from ...client import Uncachable
-from . import contents, outside
+from . import contents, outside, pointers
 from .bytecode import lines, summarise
 from .extensions import index
 from .frozen import Live, ModuleInVariable, frozen_references, spell_out_modules
@@ -57,7 +57,6 @@ Describe = Callable[[Any], Node]
 
 KERNELS = (Dispatcher, DUFunc, GUFunc, CFunc, StencilFunc, _Intrinsic)
 
-_LARGEST_FROZEN_ARRAY = 10**6  # bytes; Numba compiles in the address of a larger one, and such code is never stored
 _LARGEST_HASHED_ARRAY = 2**25  # bytes; hashing a larger one could take longer than the compile
 _IMMUTABLE = (int, float, complex, str, bytes, tuple, type, type(None), enum.Enum, np.generic, np.dtype, types.Type)
 _METHODS = (FunctionType, property, classmethod, staticmethod, functools.cached_property)
@@ -196,6 +195,8 @@ def _describe(value: Any, how: Describe) -> Node:
         return _class(value, how)
     if isinstance(value, (np.ndarray, np.generic)) and not value.dtype.hasobject:
         return _array(value, how)
+    if how is constant and kind.__module__ == "cffi.api" and kind.__name__ == "FFI":
+        return Node("ffi")  # compiled code can only call its from_buffer
     if kind is CodeType:
         return Node(summarise(value).digest)
     return _object(value, how)
@@ -223,18 +224,23 @@ def _object(value: Any, how: Describe) -> Node:
     extensions = [(python, extension) for extension in (*index.attached(value), *typing)]
     # An extension lowers a constant of the program's own class, and may call its methods to do so.
     is_extended = typing or hasattr(kind, "_numba_type_")
-    inside = held if how is constant and not isinstance(value, tuple) else how
+    inside = held if how is constant and (is_extended or not isinstance(value, tuple)) else how
     items = contents.of_object(value, with_caches=how is python)
+    if pointers.has_wrapper(value):
+        items += [("function", pointers.function_name(value)), ("signature", value.signature())]
     return _named("object", items, inside, [(python if is_extended else how, kind), *extensions])
 
 
 def _array(array: Any, how: Describe) -> Node:
     label = f"{name_of(type(array))} {array.dtype!r} {array.shape} {array.strides}"
-    if how is not constant or array.nbytes <= _LARGEST_FROZEN_ARRAY:
+    is_ordinary = is_toolchain(type(array).__module__)  # such as a memmap, of which Numba reads the data
+    if how is constant and pointers.is_read_in_place(array) and (is_ordinary or not contents.typing_of(array)):
+        label = pointers.numbered(f"{label} {array.flags.writeable} {array.flags.aligned}", array)
+    else:
         if array.nbytes > _LARGEST_HASHED_ARRAY:
             raise Uncachable(f"it refers to an array of {array.nbytes} bytes, which is too much to fingerprint")
         label += _hash_of_fields(np.asarray(array))
-    if how is not python and is_toolchain(type(array).__module__):  # such as a memmap, of which Numba reads the data
+    if how is not python and is_ordinary:
         return Node(label)
     typing = [(python, extension) for extension in contents.typing_of(array)]
     return _named(label, sorted(getattr(array, "__dict__", {}).items()), how, typing)
@@ -283,7 +289,8 @@ def _kernel(kernel: Any) -> Node:
         edges = [(python, kernel._defn), (python, kernel._ctor_kwargs)]
         return Node(f"intrinsic {kernel._prefer_literal}", edges)
     if isinstance(kernel, CFunc):
-        return Node("cfunc", [(unit, kernel._compiler), (constant, kernel._sig)])
+        label = pointers.numbered(f"cfunc {name_of(kernel._pyfunc)} {_code_hash(kernel._pyfunc)}", kernel)
+        return Node(label, [(unit, kernel._compiler), (constant, kernel._sig)])
     if isinstance(kernel, StencilFunc):
         function = kernel.kernel_ir.func_id.func
         frozen = spell_out_modules(function, contents.globals_of_stencil(kernel))

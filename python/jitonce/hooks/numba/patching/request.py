@@ -19,14 +19,14 @@ from ...barrier import Call, calls, catching, for_program, guard
 from ...client import Uncachable
 from ..entries import frozen_helpers, live
 from ..entries.loaded import LoadedResult
-from ..entries.lookup import Lookup, reason, runtime_of
+from ..entries.lookup import Companion, Lookup, reason, runtime_of
 from ..keys import memos, parts, values
 from ..keys.bytecode import summarise
 from ..keys.extensions import index
 from ..keys.graph import Edge, Graph
 from ..keys.names import is_toolchain, is_toolchain_function, name_of
 from ..keys.session import session
-from ..tracing import callees, trace, warned
+from ..tracing import callees, recursion, trace, warned
 from . import marks
 
 
@@ -95,6 +95,12 @@ class Request:
         if marks.keeps_own_cache(self.function):
             self._call.replace(live.destination, "foreign", True)
             return
+        if self.is_in_loaded_caller and self._earlier is not None and self._earlier.inner is not None:
+            self._earlier.inner.library.compile_again = self.way_to_compile_again()
+            cache = Companion(self._earlier.inner)
+            cache.replaces = marks.own_cache(getattr(owner, attribute))
+            self._call.replace(owner, attribute, cache)
+            return
         self.is_helper = not self.is_marked and self._is_only_for_callers()
         if keeps_helpers() if self.is_helper else self.is_marked or client.setting("numba") == "all":
             if why := self._why_it_must_compile():
@@ -112,11 +118,20 @@ class Request:
         used.refuse(self._refusal)
         if self._state is not None:
             state = self._state._replace(inherited=self._inherited)
-            if self._earlier is not None and self.earlier_key and isinstance(result, LoadedResult):
-                state = self._earlier.state
+            earlier, inner = self._earlier, None
+            if recursion.is_inner(used):
+                state, inner = state._replace(returns=state.returns + recursion.INNER), result
+            elif earlier is not None and earlier.inner is result:
+                state, inner = earlier.state, result
+            elif earlier is not None and self.earlier_key and isinstance(result, LoadedResult):
+                state = earlier.state
             types = (self.args, self._return_type)
-            used.version = callees.remember(self._compiler, self._signature, state, used.key, types, is_promised=False)
-            used.callees[id(used.version)] = callees.Use(used.version, self._inherited == self._natural)
+            used.version = callees.remember(
+                self._compiler, self._signature, state, used.key, types, is_promised=False, inner=inner
+            )
+            is_natural = self._inherited == self._natural and (inner is None or not isinstance(inner, LoadedResult))
+            used.callees[id(used.version)] = callees.Use(used.version, is_natural)
+        recursion.note_finished(result, used)
         if trace.stack:
             trace.stack[-1].absorb_again(used)
 

@@ -5,5 +5,6 @@ questions.py what Numba asked of extensions, in a form that another process can 
 answers.py   fingerprints of what the extensions reply
 callees.py   which version of each jitted callee the compile linked
 helpers.py   the same for the small functions that Numba compiles for its own lowering
+recursion.py calls that Numba links by name
 warned.py    the compile's warnings, and how a load shows them again
 """

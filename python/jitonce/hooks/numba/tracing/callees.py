@@ -28,7 +28,7 @@ class State(NamedTuple):
 
     function: str  # its digest at that time
     configuration: str
-    returns: str  # a declared return type
+    returns: str  # a declared return type; or the mark of an inner version, whose caller had a say in it
     inherited: Inherited
 
     def text(self) -> str:
@@ -45,6 +45,7 @@ class Version(NamedTuple):
     types: tuple[tuple[Any, ...], Any] | None  # of the arguments and the declared result, if they are known here
     is_promised: bool  # a loaded caller contains it, but the function itself has yet to be loaded or compiled
     settings: dict[str, Any]  # numba.config when this process came to know of it
+    inner: Any  # its CompileResult, if it was compiled in the middle of a function that it calls: see recursion.py
 
 
 class Use(NamedTuple):
@@ -60,8 +61,10 @@ def known(dispatcher: Any, signature: str) -> Version | None:
     return _versions.get(dispatcher, {}).get(signature)
 
 
-def remember(dispatcher: Any, signature: str, state: State, key: bytes, types: Any, *, is_promised: bool) -> Version:
-    version = Version(weakref.ref(dispatcher), signature, state, key, types, is_promised, parts.settings())
+def remember(
+    dispatcher: Any, signature: str, state: State, key: bytes, types: Any, *, is_promised: bool, inner: Any = None
+) -> Version:
+    version = Version(weakref.ref(dispatcher), signature, state, key, types, is_promised, parts.settings(), inner)
     _versions.setdefault(dispatcher, {})[signature] = version
     return version
 

@@ -37,6 +37,8 @@ class Trace:
         self.helpers: dict[str, helpers.Use] = {}  # by name
         self.warnings: dict[int, list[warned.Issued]] = {}  # by the serial of the trace that issued them
         self.attributes: set[tuple[str, str]] = set()  # read from the program's modules: module name, attribute
+        self.called_by_name: set[str] = set()  # see recursion.py
+        self.companions: dict[str, Any] = {}  # the results that were loaded for such calls, by name
         self.refusal = ""  # why code that includes this cannot be stored
         # These are about the function itself.
         self.version: callees.Version | None = None
@@ -66,6 +68,8 @@ class Trace:
             self.helpers = {**other.helpers, **self.helpers}
             self.warnings.update(other.warnings)
             self.attributes |= other.attributes
+            self.called_by_name |= other.called_by_name
+            self.companions.update(other.companions)
             self.refuse(other.refusal)
             self._absorbed.add(other.serial)
 

@@ -1,0 +1,16 @@
+"""Code that holds addresses, or calls functions by name, is loaded and works on this process's objects."""
+
+import probed
+from harness import WORKLOADS
+
+PROGRAMS = sorted((WORKLOADS / "numba/relinked").glob("*.py"))
+
+
+def test_the_second_run_is_right_and_compiles_nothing(cluster, program):
+    compiles = []
+    for step in (1, 2):
+        command = program("run_twice", step, *PROGRAMS)
+        process = cluster.run(*command, node=f"node{step}", env={"PYTHONPATH": probed.PATH})
+        assert (process.stdout, process.warnings) == ("", []), process.stderr
+        compiles.append(cluster.take_numba_compiles())
+    assert (len(compiles[0]) > 30, compiles[1]) == (True, [])
