@@ -16,9 +16,9 @@ func newGCCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "gc",
 		Short: "Shrink the store, least recently used entries first",
-		Long: `Gc also clears old journals, dead leases and temporary files. It is safe while jobs run,
-and removes nothing that jitonce did not write. Jobs keep the store under JITONCE_MAX_SIZE
-by themselves.`,
+		Long: `Gc also clears old journals, dead leases, temporary files and entries that were set aside.
+It is safe while jobs run, and removes nothing that jitonce did not write. Jobs keep the store
+under JITONCE_MAX_SIZE by themselves.`,
 		Example: `  jitonce gc --max-size 1G
   jitonce gc --max-age 30d --dry-run`,
 		Args: cobra.NoArgs,

@@ -10,7 +10,7 @@
 //  3. On a hit, Load returns a verified copy of the entry.
 //  4. On a miss, Claim (lease.go) wins the lease. The holder calls Beat while it compiles, then Put and Release.
 //     Other nodes repeat Lookup meanwhile.
-//  5. Afterwards, Pack (packing.go) gathers the entries that the job used into one file, for the next node to fetch.
+//  5. Now and then, Pack (packing.go) gathers the entries that the job used into one file, for the next node to fetch.
 //     Like gc, that is a chore (chores.go), which the next agent finishes if this one is killed.
 //
 // The commands that manage a store use Walk, Remove and the lists of other files in files.go.

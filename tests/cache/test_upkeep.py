@@ -20,7 +20,7 @@ def test_short_tasks_whose_agents_are_killed_keep_the_store_and_the_node_small(c
     assert (driver.stdout, driver.stderr) == (f"{tasks}\n", "")
 
     [scratch] = cluster.local("a").iterdir()
-    counts = {name: len(list(scratch.glob(name))) for name in ("agents/*", "private/*", "tier/*/v1/objects/*/*", "**/*")}
+    counts = {name: len(list(scratch.glob(name))) for name in ("agents/*", "private/*", "**/*")}
     print(f"store {size_of(cluster.store) / CAP:.2f} of its cap, node {size_of(scratch) / CAP:.2f}, {counts}")
     assert size_of(cluster.store) <= 1.5 * CAP
     assert size_of(scratch / "tier") <= 1.5 * CAP
