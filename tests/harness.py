@@ -40,6 +40,15 @@ class Process:
     def warnings(self):
         return [line for line in self.stderr.splitlines() if line.startswith("jitonce:")]
 
+    def ask(self, *names):
+        """Send names to a workloads/cluster/fetch.py that was started with stdin=PIPE."""
+        self.popen.stdin.write(f"{' '.join(names)}\n".encode())
+        self.popen.stdin.flush()
+
+    def wait_for_answer(self, *names):
+        wait_until(lambda: self.stdout.endswith(f"{' '.join(names)}\n") or self.popen.poll() is not None, timeout=300)
+        assert self.popen.poll() is None, self.stderr
+
     def wait(self, status=0, timeout=300):
         """Wait for the end and assert the exit status, unless that is None."""
         self.status = self.popen.wait(timeout)

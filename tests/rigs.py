@@ -1,4 +1,4 @@
-"""A real network filesystem and a real Slurm on this machine, in network namespaces of their own."""
+"""Real network filesystems and a real Slurm on this machine, each cut off from its network."""
 
 import contextlib
 import os
@@ -23,6 +23,15 @@ def network_filesystem(stale):
 def slurm(mounts):
     """Yield the directory of a Slurm whose nodes, n1 and n2, have one of the mounts each."""
     return _running("slurm", *mounts)
+
+
+def on_nfs(*command, mount, export):
+    """Run a command in a guest that has Linux's NFS server and two clients, and return its output."""
+    environments.debian("nfs")
+    env = {**os.environ, "MOUNT": mount, "EXPORT": export, "DELAY": "1ms", "LIMIT": "900"}
+    guest = subprocess.run([SCRIPTS / "nfs", *command], env=env, capture_output=True, text=True)
+    assert guest.returncode == 0, guest.stdout + guest.stderr
+    return guest.stdout
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 It gets each named kernel through the hooks' client, and checks its bytes. Each build adds its name to
 WORKDIR/built, and takes S seconds or lasts until FILE exists.
+With no name, it reads names from each line of its input, and prints the line when it has got those kernels.
 """
 
 import os
@@ -26,7 +27,16 @@ def build(name):
     return code_of(name)
 
 
-for name in (word for word in sys.argv[1:] if not word.startswith("--")):
-    key = client.Key("fetch", name, {"source": name})
-    if client.once(key, load=bytes, build=lambda name=name: build(name), dump=bytes) != code_of(name):
-        raise SystemExit(f"wrong bytes for {name}")
+def fetch(names):
+    for name in names:
+        key = client.Key("fetch", name, {"source": name})
+        if client.once(key, load=bytes, build=lambda name=name: build(name), dump=bytes) != code_of(name):
+            raise SystemExit(f"wrong bytes for {name}")
+
+
+if named := [word for word in sys.argv[1:] if not word.startswith("--")]:
+    fetch(named)
+else:
+    for line in sys.stdin:
+        fetch(line.split())
+        print(line, end="", flush=True)

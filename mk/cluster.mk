@@ -1,0 +1,5 @@
+.PHONY: test-cluster
+
+# With its long tests, which are the only ones on real NFS.
+test-cluster: jitonce tools
+	$(PYTEST) tests/cluster -m ""
