@@ -110,3 +110,18 @@ def test_cc_resolves_march_native_for_each_cpu(cluster):
 
     results = [build("a"), build("b", *QEMU), build("c", *QEMU), build("b")]
     assert results == [("AVX", 1), ("no AVX", 1), ("no AVX", 0), ("AVX", 0)]
+
+
+@pytest.mark.long
+def test_jax_under_an_emulator_gets_no_code_for_the_agents_cpu(cluster):
+    """JAX needs AVX2, and Haswell has nothing newer."""
+    python, emulator = environments.python("ml"), ["qemu-x86_64", "-cpu", "Haswell,check=off"]
+    script = "import jax, numpy; print(jax.jit(lambda x: (x * x + x).sum())(numpy.ones(1000, 'i4')))"
+
+    def compiles(name, *emulator):
+        env = {"XLA_FLAGS": f"--xla_dump_to={name}", "OPENBLAS_CORETYPE": "Haswell"}
+        job = cluster.run(*emulator, python, "-c", script, env=env)
+        assert (job.stdout, job.warnings) == ("2000\n", [])
+        return len(list(cluster.work.glob(f"{name}/*lambda*before_optimizations.txt")))
+
+    assert [compiles("native"), compiles("emulated", *emulator), compiles("again", *emulator)] == [1, 1, 0]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import inspect
 import os
+import re
 import sys
 from typing import Any
 
@@ -121,6 +122,7 @@ class _Request:
         }
         if self._backend.platform == "cpu":  # XLA splits each loop into at most this many parts
             parts["threads"] = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or _usable_cpus()
+            parts["instructions"] = _instructions(self._backend)
         key = client.Key("jax", self.name, parts)
         try:
             return client.once(key, load=self._load, build=self._compile_alone, dump=self._backend.serialize_executable)
@@ -157,3 +159,16 @@ class _Request:
 
 def _usable_cpus() -> str:
     return str(len(os.sched_getaffinity(0)))
+
+
+def _instructions(backend: Any) -> str:
+    """XLA compiles for the CPU that this process sees. Under an emulator, such as valgrind, that is not the agent's.
+
+    They are in the topology that JAX would have hashed, beside the process's number.
+    """
+    xla = sys.modules["jax._src.lib"].xla_client
+    try:
+        topology = xla.get_topology_for_devices(backend.local_devices()[:1]).serialize()
+    except RuntimeError:  # this XLA cannot describe a CPU, so JAX's own key has none either
+        return ""
+    return b" ".join(re.findall(rb"\+([a-z0-9][a-z0-9._-]+)", topology)).decode()
