@@ -31,8 +31,8 @@ type File struct {
 // Files lists the configuration files, weakest first.
 func Files() []File {
 	files := []File{{"site", "/etc/jitonce/config.toml"}}
-	if binary, err := os.Executable(); err == nil {
-		beside := File{"site", filepath.Join(binary, "../../etc/jitonce/config.toml")}
+	if prefix := host.Prefix(); prefix != "" {
+		beside := File{"site", filepath.Join(prefix, "etc/jitonce/config.toml")}
 		if beside != files[0] {
 			files = append(files, beside)
 		}

@@ -90,8 +90,7 @@ func (a asset) ensure(scratch string) (string, error) {
 
 // shipped is where a package puts the asset.
 func (a asset) shipped() string {
-	binary, _ := os.Executable()
-	return filepath.Join(binary, "../../lib/jitonce", a.name)
+	return filepath.Join(host.Prefix(), "lib/jitonce", a.name)
 }
 
 func (a asset) canBeAt(dir string) bool {
