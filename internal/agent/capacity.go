@@ -20,13 +20,15 @@ type capacity struct {
 }
 
 const (
-	// A greeting takes up to three descriptors. The ranks that exceed this number wait in the socket's backlog.
+	// A greeting takes up to three descriptors, so a low limit allows fewer. Further ranks wait in the socket's backlog.
 	maxGreetings = 16
 	// A client that is stopped before its hello gives up its place after this long.
 	greetingTime = time.Second
 )
 
-func newCapacity() *capacity { return &capacity{greetings: make(chan struct{}, maxGreetings)} }
+func newCapacity() *capacity {
+	return &capacity{greetings: make(chan struct{}, min(max(proc.DescriptorLimit()/64, 1), maxGreetings))}
+}
 
 // beginGreeting waits for a place. The result may be called more than once.
 func (c *capacity) beginGreeting() (end func()) {

@@ -97,3 +97,27 @@ def test_a_read_store_serves_everyone_once_its_owner_opens_it(node):
     assert node.fetch_as(BOB, "common", "own", JITONCE_READ_STORES=site).stderr == ""
     assert node.builds() == ["common", "own"]
     assert [len(list(path.rglob("*.entry"))) for path in (site, node.home_of(BOB))] == [1, 1]
+
+
+def test_pods_with_different_users_share_a_volume_that_they_vouch_for(node):
+    """Kubernetes gives every file of a volume to the pod's fsGroup, and lets that group write it."""
+    node.store.mkdir()
+    os.chown(node.store, 0, PROJECT)
+    node.store.chmod(0o2775)
+    [refusal] = node.fetch_as(ALICE, "refused", JITONCE_STORE=node.store).warnings
+    assert "JITONCE_TRUST_STORE=1" in refusal
+    names = [f"k{i}" for i in range(30)]
+    for user, wanted in (ALICE, names[:20]), (BOB, names), (ALICE, names):
+        assert node.fetch_as(user, *wanted, JITONCE_STORE=node.store, JITONCE_TRUST_STORE=1).stderr == ""
+    assert node.builds() == sorted(["refused", *names])
+
+
+@pytest.mark.parametrize("umask", [0o177, 0o777], ids=oct)
+def test_a_first_run_under_a_strict_umask_breaks_no_later_one(node, umask):
+    shown = node.start_as(ALICE, node.binary, "run", "sh", "-c", "umask", umask=umask).wait()
+    assert (int(shown.stdout, 8), shown.stderr) == (umask, "")
+    assert node.fetch_as(ALICE, "first", umask=umask).stderr == ""
+    assert node.fetch_as(ALICE, "first", "second").stderr == ""
+    wait_until(lambda: not node.agents())
+    assert node.fetch_as(ALICE, "first", "second", JITONCE_LOCAL=node.home_of(ALICE) / "other-node").stderr == ""
+    assert node.builds() == ["first", "second"]

@@ -83,8 +83,10 @@ def test_a_store_that_a_stranger_could_write_is_not_loaded_from(cluster):
     cluster.run(*FETCH, "k")
     cluster.store.chmod(0o777)
     [warning] = cluster.run(*FETCH, "k", node="b").warnings
-    assert "chmod" in warning
+    assert "chmod" in warning and "JITONCE_TRUST_STORE=1" in warning
     assert cluster.take_builds() == ["k", "k"]
+    assert cluster.run(*FETCH, "k", node="c", env={"JITONCE_TRUST_STORE": 1}).stderr == ""
+    assert cluster.take_builds() == []
 
 
 def test_a_scratch_directory_that_a_stranger_could_write_is_not_loaded_from(cluster):
@@ -106,6 +108,16 @@ def test_a_copied_environment_does_not_lead_into_a_strangers_directory(cluster):
     directory = Path(cluster.run_plain(sys.executable, "-c", ask, env=saved).stdout.strip())
     assert directory.is_relative_to(cluster.local("a"))
     assert not directory.is_relative_to(squatted)
+
+
+def test_nor_do_its_variables_for_the_runtimes_own_caches(cluster):
+    saved = dict(pair.split("=", 1) for pair in cluster.run("env", "-0").stdout.split("\0") if pair)
+    wait_until(lambda: not cluster.agents())
+    [squatted] = cluster.local("a").iterdir()
+    squatted.chmod(0o777)
+    show = "import os; print(os.environ['TRITON_CACHE_DIR'], os.environ['TORCHINDUCTOR_CACHE_DIR'])"
+    for directory in map(Path, cluster.run_plain(sys.executable, "-c", show, env=saved).stdout.split()):
+        assert directory.is_relative_to(cluster.local("a")) and not directory.is_relative_to(squatted)
 
 
 def test_unfit_scratch_directories_are_passed_over(cluster):
