@@ -31,6 +31,8 @@ type Dir struct {
 	nocto atomic.Bool // see nfs.go
 	// mappedUID is the owner that this user's new files get, once it has been necessary to find that out.
 	mappedUID atomic.Pointer[uint32]
+	// firstOwner is whose a read store was when it was first seen. A purge in mid-job lets anybody make its path again.
+	firstOwner atomic.Pointer[uint32]
 	// readers has the permission bits by which a private store is open to others. New files get them too.
 	readers atomic.Uint32
 
@@ -72,7 +74,7 @@ func (d *Dir) openToRead(path string, flags int) (*os.File, error) {
 	if err == nil && d.nocto.Load() {
 		revalidate(int(file.Fd()))
 	}
-	return file, goneIfStale(err)
+	return file, err
 }
 
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) }
@@ -111,14 +113,23 @@ func (d *Dir) refreshLookup(dir string) bool {
 	return slices.Contains(names, filepath.Base(dir))
 }
 
+// readNames tries again after a stale handle, which finds a directory that was removed or replaced meanwhile. A second
+// one is the mount's fault. That must not pass for an empty folder, in which no entry would be revoked.
 func (d *Dir) readNames(dir string) ([]string, error) {
+	names, err := d.readNamesOnce(dir)
+	if errors.Is(err, syscall.ESTALE) {
+		return d.readNamesOnce(dir)
+	}
+	return names, err
+}
+
+func (d *Dir) readNamesOnce(dir string) ([]string, error) {
 	file, err := d.openToRead(dir, syscall.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	names, err := file.Readdirnames(0)
-	return names, goneIfStale(err)
+	return file.Readdirnames(0)
 }
 
 // Stat implements backend.Backend.

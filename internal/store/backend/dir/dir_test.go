@@ -161,3 +161,14 @@ func TestAStaleHandleMeansThatTheFileHasGone(t *testing.T) {
 		}
 	}
 }
+
+func TestAStaleMountIsNeitherEmptyNorEmptied(t *testing.T) {
+	d := newDir(t, backend.Private)
+	must(t, save(t, d, "v1/mark", false))
+	failAt(t, "open", syscall.ESTALE, false)
+	_, listErr := d.List(t.Context(), "v1", "")
+	failAt(t, "remove", syscall.ESTALE, false)
+	if removeErr := d.Remove(t.Context(), "v1/mark"); !errors.Is(listErr, syscall.ESTALE) || !errors.Is(removeErr, syscall.ESTALE) {
+		t.Fatal(listErr, removeErr)
+	}
+}

@@ -58,7 +58,7 @@ func (d *Dir) checkFolders(folder string) error {
 func (d *Dir) openFile(name string, mustBeTrusted bool) (*os.File, int64, error) {
 	file, err := d.openToRead(d.path(name), 0)
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, goneIfStale(err)
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
@@ -121,7 +121,10 @@ func (d *Dir) objectAsMember(path string, stat *syscall.Stat_t) string {
 
 // objectAsReader trusts the owner of the store's root, and the root's group if that may write the root.
 func (d *Dir) objectAsReader(stat, root *syscall.Stat_t) string {
-	switch {
+	d.firstOwner.CompareAndSwap(nil, &root.Uid)
+	switch first := *d.firstOwner.Load(); {
+	case root.Uid != first && root.Uid != 0 && !d.isMine(root.Uid):
+		return fmt.Sprintf("is in a store that has passed from uid %d to uid %d while jobs ran; ask its owners why", first, root.Uid)
 	case groupMayWrite(stat) && (!groupMayWrite(root) || stat.Gid != root.Gid):
 		return "is writable by a group that cannot write the store; have its owner run chmod g-w on it or, " + vouch
 	case stat.Uid != root.Uid && stat.Uid != 0 && !d.isMine(stat.Uid) && root.Mode&0o020 == 0:

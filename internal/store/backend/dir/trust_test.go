@@ -60,3 +60,21 @@ func TestWhoIsTrusted(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadStoreThatChangesHandsInMidJobIsRefused(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("giving files away needs root")
+	}
+	own := newDir(t, backend.Private)
+	must(t, save(t, own, "v1/file", false))
+	d := dir.New(own.Location(), backend.Foreign)
+	readFrom := func(uid int) error {
+		for _, name := range []string{".", "v1", "v1/file"} {
+			must(t, os.Chown(filepath.Join(d.Location(), name), uid, uid))
+		}
+		return read(t, d, "v1/file", 0)
+	}
+	if first, second := readFrom(61001), readFrom(61002); first != nil || !errors.Is(second, backend.ErrUntrusted) {
+		t.Fatal(first, second)
+	}
+}

@@ -172,8 +172,13 @@ func rename(from, to string) error {
 }
 
 func remove(path string) error {
-	if err := do("remove", path, func() error { return os.Remove(path) }); !isGone(goneIfStale(err)) {
-		return err
+	unlink := func() error { return do("remove", path, func() error { return os.Remove(path) }) }
+	err := unlink()
+	if errors.Is(err, syscall.ESTALE) { // If another node has removed it, a second try says so.
+		err = unlink()
 	}
-	return nil
+	if isGone(err) {
+		return nil
+	}
+	return err
 }
