@@ -48,6 +48,28 @@ func TestTheSameSessionSharesAgainOnceTroubleHasPassed(t *testing.T) {
 	}
 }
 
+func TestLongTroubleDoesNotProlongTheNext(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		session := c.session(c.node())
+		work := func(kernels ...string) {
+			for _, kernel := range kernels {
+				c.settle(c.get(session, kernel))
+				time.Sleep(6 * time.Minute)
+			}
+		}
+		c.failWith(full)
+		work(names(10)...)
+		c.fault.Store(nil)
+		work("healthy")
+		c.failWith(full)
+		c.settle(c.get(session, "briefly"))
+		c.fault.Store(nil)
+		time.Sleep(6 * time.Second)
+		c.settle(c.get(session, "after"))
+		c.expect(0, c.node(), "after")
+	})
+}
+
 func TestOneProgramsShortLimitDoesNotTakeTheStoreFromAnother(t *testing.T) {
 	onCluster(t, func(c *cluster) {
 		c.expect(1, c.node(), "k")

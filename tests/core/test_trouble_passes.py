@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 from compiles import wait_until_idle
@@ -47,6 +49,26 @@ def test_a_process_returns_to_a_store_that_has_been_mended(cluster):
     wait_until(lambda: time.sleep(0.5) or is_stored("during"))
     assert cluster.run(*FETCH, "during", node="b").stderr == ""
     assert (cluster.take_builds(), len(rank.warnings)) == (["during"], 1)
+
+
+def test_a_process_that_has_given_up_on_agents_tries_again_later(cluster):
+    script = """if True:
+        import os
+        from _jitonce import client
+        from _jitonce.client import channels
+
+        def get_at(seconds):
+            channels.monotonic = lambda: seconds
+            print(client.once(client.Key("t", "k", {}), load=lambda _: "hit", build=lambda: "compile", dump=str.encode))
+
+        os.rename("jitonce", "away")
+        for seconds in 0, 0, 0:
+            get_at(seconds)
+        os.rename("away", "jitonce")
+        for seconds in 59, 61, 61:
+            get_at(seconds)"""
+    job = cluster.run_plain(shutil.copy(cluster.binary, cluster.work), "run", sys.executable, "-c", script)
+    assert (job.stdout.split(), len(job.warnings)) == (["compile"] * 5 + ["hit"], 1)
 
 
 def test_one_warning_hides_no_other_and_doctor_shows_them_later(cluster):

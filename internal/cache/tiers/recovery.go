@@ -23,6 +23,7 @@ const (
 // trouble is what keeps a View from using all its stores.
 type trouble struct {
 	mutex   sync.Mutex
+	opened  time.Time
 	pause   time.Duration
 	retryAt time.Time      // zero if no failure is to be tried again
 	hung    []*guard.Guard // of the stores that were left out because they hung
@@ -34,21 +35,25 @@ func (t *trouble) note(tier *Tier, err error) {
 	if errors.Is(err, guard.ErrHung) {
 		t.hung = append(t.hung, tier.shared.guard)
 	} else if t.retryAt.IsZero() {
-		t.retryAt = time.Now().Add(t.pause)
+		if time.Since(t.opened) > lastPause { // all was well for long, so this is new trouble
+			t.pause = firstPause
+		}
+		t.retryAt, t.pause = time.Now().Add(t.pause), min(2*t.pause, lastPause)
 	}
 }
 
-func (t *trouble) mayHavePassed() bool {
+// mayHavePassed also returns the pause that is to follow the next failure.
+func (t *trouble) mayHavePassed() (pause time.Duration, passed bool) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	return (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) ||
+	return t.pause, (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) ||
 		slices.ContainsFunc(t.hung, func(g *guard.Guard) bool { return !g.Hung() })
 }
 
 // Renew returns the View for the program's next request. That is v, unless its trouble may have passed.
 func (v *View) Renew() *View {
-	if v.trouble.mayHavePassed() {
-		v = v.node.open(v.options, min(2*v.trouble.pause, lastPause))
+	if pause, passed := v.trouble.mayHavePassed(); passed {
+		v = v.node.open(v.options, pause)
 	}
 	if v.CanWrite(v.Shared) {
 		for _, ref := range v.node.takeStranded(v.options.Store) {

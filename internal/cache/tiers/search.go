@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store"
@@ -93,8 +94,11 @@ func (s *Search) Load(tier *Tier, refs []entry.Ref) bool {
 func (n *Node) load(tier *Tier, ref entry.Ref) (*entry.Entry, error) {
 	return n.loaded.Load(ref, func() (*entry.Entry, error) {
 		if tier.shared != nil {
-			tier.shared.loads <- struct{}{}
-			defer func() { <-tier.shared.loads }()
+			select {
+			case tier.shared.loads <- struct{}{}:
+				defer func() { <-tier.shared.loads }()
+			case <-time.After(n.storeLimit / 5): // the store is slow, and its guard bounds the rest of the wait
+			}
 		}
 		return tier.Load(ref, n.scratch)
 	})

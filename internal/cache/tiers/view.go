@@ -60,7 +60,7 @@ func (n *Node) Open(options Options) *View { return n.open(options, firstPause) 
 
 // open is told how long to wait before trying again what fails this time.
 func (n *Node) open(options Options, pause time.Duration) *View {
-	v := &View{node: n, options: options, trouble: trouble{pause: pause}}
+	v := &View{node: n, options: options, trouble: trouble{opened: time.Now(), pause: pause}}
 	v.Unpublished = n.localTier("unpublished", options.Store)
 	// A user who will not wait long for a compile does not want to wait long for a store either.
 	limit := min(max(options.MaxWait, n.storeLimit/5), n.storeLimit)

@@ -45,4 +45,4 @@ with client.get(key) as ticket:
 while not os.path.exists("go"):
     time.sleep(0.05)
 os.close(release)
-sys.exit(any([os.wait()[1] for _ in range(ranks)]))
+sys.exit(sum(os.wait()[1] for _ in range(ranks)) > 0)

@@ -31,10 +31,10 @@ const (
 
 // A Guard is a backend.Backend that stops calling the one that it wraps while that hangs.
 type Guard struct {
-	inner backend.Backend
-	limit time.Duration
-	calls chan struct{} // has an item for each call under way
-	hung  atomic.Bool
+	inner  backend.Backend
+	limit  time.Duration
+	places chan struct{} // each call under way has taken an item
+	hung   atomic.Bool
 
 	// These belong to whoever has set hung, until it is cleared.
 	rest      time.Duration
@@ -43,7 +43,11 @@ type Guard struct {
 
 // New wraps a backend, whose calls may each take up to limit.
 func New(inner backend.Backend, limit time.Duration) *Guard {
-	return &Guard{inner: inner, limit: limit, calls: make(chan struct{}, maxCalls)}
+	g := &Guard{inner: inner, limit: limit, places: make(chan struct{}, maxCalls)}
+	for range maxCalls {
+		g.places <- struct{}{}
+	}
+	return g
 }
 
 // Hung reports whether a call has timed out, and the backend has not answered since.
@@ -55,8 +59,11 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 	if g.Hung() {
 		return nothing, ErrHung
 	}
-	g.calls <- struct{}{}
-	defer func() { <-g.calls }()
+	if !g.enter() {
+		g.giveUp()
+		return nothing, ErrHung
+	}
+	defer func() { g.places <- struct{}{} }()
 	if g.Hung() { // since this call began to queue
 		return nothing, ErrHung
 	}
@@ -68,19 +75,37 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 		value, err = operation(ctx)
 		done <- err
 	}()
-	// The limit is counted in ticks, so that a long suspension of the whole job uses up only one of them.
-	const ticks = 8
-	ticker := time.NewTicker((g.limit + time.Duration(size)*timePerByte) / ticks)
-	defer ticker.Stop()
-	for range ticks {
-		select {
-		case err := <-done:
-			return value, err
-		case <-ticker.C:
-		}
+	if inTime, err := await(done, g.limit+time.Duration(size)*timePerByte); inTime {
+		return value, err
 	}
 	g.giveUp()
 	return nothing, ErrHung
+}
+
+// enter queues for a place. A backend so slow that the queue outlasts the limit is as bad for a program as a hung one.
+func (g *Guard) enter() bool {
+	select {
+	case <-g.places:
+		return true
+	default:
+		inTime, _ := await(g.places, g.limit)
+		return inTime
+	}
+}
+
+// await counts its limit in ticks, so that a long suspension of the whole job uses up only one of them.
+func await[T any](channel <-chan T, limit time.Duration) (inTime bool, value T) {
+	const ticks = 8
+	ticker := time.NewTicker(limit / ticks)
+	defer ticker.Stop()
+	for range ticks {
+		select {
+		case value = <-channel:
+			return true, value
+		case <-ticker.C:
+		}
+	}
+	return false, value
 }
 
 // giveUp begins an outage. A backend may answer probes and still hang on some files, as Lustre does when one of its

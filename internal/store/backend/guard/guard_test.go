@@ -82,19 +82,22 @@ func TestABackendThatKeepsHangingOnSomeCallsIsTriedLessAndLessOften(t *testing.T
 	})
 }
 
-func TestACrowdQueuesWithoutUsingUpItsLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		disk := memory.NewDisk()
-		disk.Before = func(context.Context, string, string) error { time.Sleep(time.Second); return nil }
-		g, began := New(disk.At("/store"), 2*time.Second), time.Now()
-		var crowd sync.WaitGroup
-		for range 10 * maxCalls {
-			crowd.Go(func() { _, _ = g.List(t.Context(), "", "") })
-		}
-		if crowd.Wait(); g.Hung() || time.Since(began) != 10*time.Second {
-			t.Fatal(g.Hung(), time.Since(began))
-		}
-	})
+func TestACrowdQueuesForNoLongerThanTheLimit(t *testing.T) {
+	for rounds, hangs := range map[int]bool{4: false, 100: true} {
+		synctest.Test(t, func(t *testing.T) {
+			disk := memory.NewDisk()
+			disk.Before = func(context.Context, string, string) error { time.Sleep(3 * time.Second); return nil }
+			g, began := New(disk.At("/store"), 10*time.Second), time.Now()
+			var crowd sync.WaitGroup
+			for range rounds * maxCalls {
+				crowd.Go(func() { _, _ = g.List(t.Context(), "", "") })
+			}
+			if crowd.Wait(); g.Hung() != hangs || time.Since(began) != 12*time.Second {
+				t.Error(rounds, g.Hung(), time.Since(began))
+			}
+			time.Sleep(time.Minute) // for the probe
+		})
+	}
 }
 
 // trickle gives one byte after each pause.

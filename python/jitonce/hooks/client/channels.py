@@ -20,7 +20,7 @@ from .wire import NO_REPLY, Connection, Reply
 
 _MAX_FAILURES = 3
 # After that many, one more try follows each pause. A try can cost 30 s, so each pause is four times the last.
-_FIRST_PAUSE_SECONDS = 60.0
+_FIRST_PAUSE_SECONDS, _LAST_PAUSE_SECONDS = 60.0, 960.0
 
 
 class Channel:
@@ -85,7 +85,8 @@ class _Pool:
                 self.in_use[channel] = idle
                 return
         if self._failures >= _MAX_FAILURES and monotonic() >= self._retry_at:
-            self._failures, self._pause = _MAX_FAILURES - 1, self._pause * 4
+            self._failures, self._pause = _MAX_FAILURES - 1, min(self._pause * 4, _LAST_PAUSE_SECONDS)
+            self._retry_at = monotonic()
         if self._failures < _MAX_FAILURES:
             connection = self.in_use[channel] = Connection()
             _connections.add(connection)
@@ -102,6 +103,8 @@ class _Pool:
         warn_once("agent", f"lost the agent ({error}); some kernels are compiled privately. Try `jitonce doctor`")
 
     def _count(self, failures: int) -> None:
+        if monotonic() > self._retry_at + _LAST_PAUSE_SECONDS:  # all was well for long, so this is new trouble
+            self._failures, self._pause = 0, _FIRST_PAUSE_SECONDS
         self._retry_at = monotonic() + self._pause
         self._failures += failures
 
