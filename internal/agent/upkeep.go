@@ -149,7 +149,7 @@ func (a *agent) collect(now bool) (held bool) {
 	for _, due := range a.cache.Tiers().Collections() {
 		// A store that cannot take the note is probably full, and so cannot wait.
 		unnoted := due.Unasked && due.Store.Request(store.Collecting) != nil
-		if isDue := due.Store.IsDue(store.Collecting); !unnoted && !(isDue && now) {
+		if wanted := due.Store.IsDue(store.Collecting) && now; !wanted && !unnoted {
 			continue
 		}
 		if err := gc.Continue(due.Store, gc.PolicyOf(due.Settings)); errors.Is(err, store.ErrHeld) {

@@ -42,6 +42,8 @@ const (
 	// If those disagree, two agents do a chore at once, which only wastes their work.
 	choreBeat = 2 * time.Second
 	choreDead = 6 * time.Second
+	// The beats stop after this long. An agent that is stuck on one file must not keep all others from the chore.
+	longestTurn = 15 * time.Minute
 
 	maxCheckpointSize = 1 << 30
 )
@@ -218,7 +220,9 @@ func (t *Task) beat(shown worker) {
 		case <-ticks:
 		}
 		next := shown
-		next.beat = time.Now().UnixNano()
+		if next.beat = time.Now().UnixNano(); time.Duration(next.beat-next.began) > longestTurn {
+			continue
+		}
 		if t.store.backend.Mark(background, markName(next.name()), markName(shown.name())) == nil {
 			shown = next
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,6 +36,18 @@ func TestOneAgentAtATimeDoesAChore(t *testing.T) {
 		}
 		if task.End(); other.IsDue(store.Collecting) || len(disk.Glob("/store/v1/marks/*")) != 1 {
 			t.Errorf("the chore left %q", disk.Glob("/store/v1/marks/*"))
+		}
+	})
+}
+
+func TestAStuckAgentLosesItsChore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := memory.NewDisk()
+		for range 2 {
+			task, err := nextAgent(t, disk).Begin(store.Collecting)
+			must(t, err)
+			defer task.End()
+			time.Sleep(time.Hour)
 		}
 	})
 }
@@ -92,5 +105,32 @@ func TestAPackerDoesNotBringBackWhatWasRemovedAfterItHadReadIt(t *testing.T) {
 			lacks(t, nextAgent(t, disk), entries[0])
 			holds(t, nextAgent(t, disk), entries[1:]...)
 		})
+	}
+}
+
+func TestAPackerThatIsKilledAfterItsRenameBringsNothingBackEither(t *testing.T) {
+	for _, moment := range []string{"write", "rename"} {
+		s := newStore(t)
+		entries, remover := fill(t, s, "k", 5, false), otherNode(s)
+		var removed, killed atomic.Bool
+		intercept(t, func(operation, path string, perform func() error) error {
+			if killed.Load() {
+				return memory.ErrKilled
+			}
+			if operation == moment && strings.Contains(path, ".pack") && !removed.Swap(true) {
+				err := remover.Remove(entries[0].Ref)
+				if sure, purgeErr := remover.Purge([]entry.Ref{entries[0].Ref}); !sure || err != nil {
+					t.Error(err, purgeErr)
+				}
+			}
+			if operation == "rename" && strings.HasSuffix(path, ".pack") {
+				defer killed.Store(true)
+			}
+			return perform()
+		})
+		_ = pack(s, entries)
+		killed.Store(false)
+		lacks(t, otherNode(s), entries[0])
+		holds(t, otherNode(s), entries[1:]...)
 	}
 }

@@ -85,12 +85,23 @@ func (s *Store) Forget(refs []entry.Ref) error {
 }
 
 // Purge follows a Remove, and makes it final: nodes drop their copies, and no packer brings the entries back.
-// A packer that read one before its removal has either written its pack by the time that Purge looks, or finds the new
-// epoch afterwards and takes the pack back. Purge is not sure if it could not read the index of every pack.
+// It is not sure if it could not read the index of every pack.
+//
+// A packer may have read an entry before its removal. It checks the epoch between writing its temporary file and
+// renaming it. If that check came before the new epoch, Purge either removes that file or finds the pack.
 func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 	unwanted := setOf(refs)
 	for range 10 {
 		if err := s.NewEpoch(); err != nil {
+			return false, err
+		}
+		names, err := s.list(packsFolder, "")
+		for _, name := range names {
+			if isTemporary(name) {
+				err = errors.Join(err, s.remove(packsFolder+"/"+name))
+			}
+		}
+		if err != nil {
 			return false, err
 		}
 		_, members, err := s.packs.current()

@@ -55,15 +55,26 @@ func (p *packing) move() error {
 	}
 	if len(members) > 0 {
 		id := s.packs.nextID()
-		if err := s.writePack(id, members, tail); err != nil {
+		if err := p.write(id, members, tail); err != nil {
 			return err
 		}
-		// An entry may have been removed since it was read, and must not come back. See Purge.
-		if epoch, err := s.epoch(); err != nil || epoch != p.epoch {
-			return errors.Join(cmp.Or(err, errNewEpoch), s.remove(packName(id)))
+		// This second look is for a backend that has no temporary file for Purge to remove.
+		if err := p.checkEpoch(); errors.Is(err, errNewEpoch) {
+			return errors.Join(err, s.remove(packName(id)))
+		} else if err != nil {
+			return err
 		}
 	}
 	return inParallel(len(names), func(i int) error { return s.remove(names[i]) })
+}
+
+// checkEpoch fails if an entry may have been removed since it was read, and so must not come back. See Purge.
+func (p *packing) checkEpoch() error {
+	epoch, err := p.store.epoch()
+	if err == nil && epoch != p.epoch {
+		return errNewEpoch
+	}
+	return err
 }
 
 // holdersOf returns the packs that hold any of some entries.
@@ -163,10 +174,10 @@ func (p *packing) soundAmong(sources []member) (sound []member, err error) {
 	return sound, nil
 }
 
-// writePack saves durably, since the files that the pack replaces are removed next.
+// write saves durably, since the files that the pack replaces are removed next.
 // The last members are those whose bytes are in tail. It reads the others from their packs.
-func (s *Store) writePack(id entry.ID, sources []member, tail [][]byte) error {
-	fresh := newPack(id, slices.Clone(sources))
+func (p *packing) write(id entry.ID, sources []member, tail [][]byte) error {
+	s, fresh := p.store, newPack(id, slices.Clone(sources))
 	r, w := io.Pipe()
 	var writer sync.WaitGroup
 	defer writer.Wait()
@@ -183,7 +194,11 @@ func (s *Store) writePack(id entry.ID, sources []member, tail [][]byte) error {
 		for _, data := range tail {
 			_, _ = buffered.Write(data) // Flush returns the error
 		}
-		w.CloseWithError(cmp.Or(err, buffered.Flush()))
+		// Once Save has taken the bytes, its temporary file exists. It renames that only if this check passes.
+		if err = cmp.Or(err, buffered.Flush()); err == nil {
+			err = p.checkEpoch()
+		}
+		w.CloseWithError(err)
 	})
 	return s.backend.Save(background, packName(fresh.id), r, fresh.size(), true)
 }

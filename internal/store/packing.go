@@ -39,7 +39,7 @@ func (s *Store) Pack(used []entry.Ref, minLoose int) error {
 		return err
 	}
 	needsRepair := len(holdersOf(s.packs.discards(), members))+len(damagedAmong(packs)) > 0
-	if !needsRepair && s.listToPack(used, minLoose) == nil && !(s.WasDue(Packing) && s.IsDue(Packing)) {
+	if !needsRepair && s.listToPack(used, minLoose) == nil && (!s.WasDue(Packing) || !s.IsDue(Packing)) {
 		return nil
 	}
 	task, err := s.Begin(Packing)

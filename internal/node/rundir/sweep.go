@@ -86,6 +86,14 @@ func (t *tree) add(path string) {
 	})
 }
 
+func (t *tree) wasUsedSince() bool {
+	var again tree
+	for _, path := range t.paths {
+		again.add(path)
+	}
+	return again.lastUse.After(t.lastUse)
+}
+
 // unfinishedPrefix starts the name of a directory that is being filled or emptied.
 const unfinishedPrefix = "unfinished-"
 
@@ -140,7 +148,8 @@ func trimLasting(scratch string, limit int64) {
 		if err != nil {
 			continue
 		}
-		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil { // or else an agent has a Hold on it
+		// An agent may have a Hold on it, or a run may have claimed it while the others were measured.
+		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && !item.wasUsedSince() {
 			item.discard(scratch)
 			total -= item.size
 		}
