@@ -117,7 +117,7 @@ func TestAPackerThatIsKilledAfterItsRenameBringsNothingBackEither(t *testing.T) 
 			if killed.Load() {
 				return memory.ErrKilled
 			}
-			if operation == moment && strings.Contains(path, ".pack") && !removed.Swap(true) {
+			if operation == moment && strings.Contains(path, "/packs/") && !removed.Swap(true) {
 				err := remover.Remove(entries[0].Ref)
 				if sure, purgeErr := remover.Purge([]entry.Ref{entries[0].Ref}); !sure || err != nil {
 					t.Error(err, purgeErr)
