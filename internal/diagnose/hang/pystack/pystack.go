@@ -54,10 +54,11 @@ func Read(memory Memory) []Stack {
 	if !ok {
 		return nil
 	}
-	r := reader{memory, l}
+	r := reader{memory, l, visited{}}
 	var stacks []Stack
+	threads := visited{}
 	thread := r.Word(r.Word(runtime+r.interpreter) + r.threads)
-	for ; thread != 0 && len(stacks) < maxThreads; thread = r.Word(thread + r.nextThread) {
+	for ; threads.add(thread) && len(stacks) < maxThreads; thread = r.Word(thread + r.nextThread) {
 		stacks = append(stacks, Stack{Pthread: r.Word(thread + r.pthread), Frames: r.frames(thread)})
 	}
 	return stacks
@@ -66,6 +67,17 @@ func Read(memory Memory) []Stack {
 type reader struct {
 	Memory
 	layout
+	seenFrames visited
+}
+
+// visited ends a list that loops. The bounds alone would let one cost a line table for each of millions of frames.
+type visited map[uint64]bool
+
+// add is false at the end of a list.
+func (v visited) add(address uint64) bool {
+	isNew := address != 0 && !v[address]
+	v[address] = true
+	return isNew
 }
 
 func (r reader) frames(thread uint64) []Frame {
@@ -74,7 +86,7 @@ func (r reader) frames(thread uint64) []Frame {
 		frame = r.Word(frame + r.cframe)
 	}
 	var frames []Frame
-	for depth := 0; frame != 0 && depth < maxFrames; depth, frame = depth+1, r.Word(frame+r.caller) {
+	for depth := 0; r.seenFrames.add(frame) && depth < maxFrames; depth, frame = depth+1, r.Word(frame+r.caller) {
 		const firstInternalOwner = 3 // frames that the interpreter makes for itself
 		if r.minor >= 12 && r.Read(frame+r.owner, 1)[0] >= firstInternalOwner {
 			continue

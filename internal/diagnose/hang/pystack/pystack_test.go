@@ -1,6 +1,7 @@
 package pystack
 
 import (
+	"bytes"
 	"encoding/binary"
 	"testing"
 )
@@ -41,11 +42,12 @@ func FuzzRead(f *testing.F) {
 		f.Add(loop, program)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, program string) {
-		budget := 2000
+		budget, steps := 2000, 0
 		for _, stack := range Read(fakeMemory{data, program, &budget}) {
-			if len(stack.Frames) > maxFrames {
-				t.Fatal("the walk has no bound")
-			}
+			steps += 1 + len(stack.Frames)
+		}
+		if steps > maxFrames || (bytes.Equal(data, loop) && steps > 2) {
+			t.Fatalf("%d steps: the walk went round a loop", steps)
 		}
 	})
 }
