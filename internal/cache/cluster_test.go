@@ -38,6 +38,7 @@ type cluster struct {
 	storeCalls atomic.Int32
 	mutex      sync.Mutex
 	warnings   []string
+	said       []string
 }
 
 func onCluster(t *testing.T, test func(*cluster)) {
@@ -76,7 +77,11 @@ func onEachLayout(t *testing.T, test func(c *cluster, first, second *Cache)) {
 	}
 }
 
-func (c *cluster) Say(string) {}
+func (c *cluster) Say(text string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.said = append(c.said, text)
+}
 
 func (c *cluster) Warn(_, text string) {
 	c.mutex.Lock()
