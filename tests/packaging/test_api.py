@@ -204,9 +204,9 @@ def test_every_setting_is_a_keyword(user):
     import datetime, json, os, pathlib, jitonce
     here = pathlib.Path()
     settings = dict(
-        store=here / "é s", read_stores=[here / "a", "~/b"], group_store=False, local=b"node", mode="ReadOnly",
-        runtimes=["-pocl", "+jax"], numba="all", salt=7, max_wait=datetime.timedelta(seconds=90), max_size=2**30,
-        hang_after=0.5, on_hang="ignore", isolate={"mytool": "MYTOOL_CACHE_DIR"}, log=True,
+        store=here / "é s", read_stores=[here / "a", "~/b"], group_store=False, trust_store=True, local=b"node",
+        mode="ReadOnly", runtimes=["-pocl", "+jax"], numba="all", salt=7, max_wait=datetime.timedelta(seconds=90),
+        max_size=2**30, hang_after=0.5, on_hang="ignore", isolate={"mytool": "MYTOOL_CACHE_DIR"}, log=True,
     )
     assert list(settings) == list(jitonce.enable.__wrapped__.__kwdefaults__)
     jitonce.enable(**settings)
@@ -216,8 +216,8 @@ def test_every_setting_is_a_keyword(user):
     got = json.loads(run(user, program, prelude="").stdout)
     assert set(got) == set(json.loads(user.jitonce("config", "--json").stdout))
     assert list(got.values()) == [
-        *(f"{user.work}/é s", f"{user.work}/a:{user.home}/b", "false", f"{user.work}/node", "readonly", "-pocl,+jax"),
-        *("all", "7", "1m30s", "1G", "500ms", "ignore", "mytool=MYTOOL_CACHE_DIR", "true"),
+        *(f"{user.work}/é s", f"{user.work}/a:{user.home}/b", "false", "true", f"{user.work}/node", "readonly"),
+        *("-pocl,+jax", "all", "7", "1m30s", "1G", "500ms", "ignore", "mytool=MYTOOL_CACHE_DIR", "true"),
     ]
 
 
