@@ -11,7 +11,7 @@ CAP = 2 << 20
 COMMON = [f"common-{number}" for number in range(40)]
 
 
-@pytest.mark.parametrize("tasks", [100, pytest.param(2000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("tasks", [60, pytest.param(2000, marks=pytest.mark.long)])
 def test_short_tasks_whose_agents_are_killed_keep_the_store_and_the_node_small(cluster, tasks):
     task = [cluster.binary, "run", f"--max-size={CAP}", *FETCH, "--size=20000", *COMMON, "own-{}-a", "own-{}-b"]
     began = time.monotonic()

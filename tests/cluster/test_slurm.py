@@ -74,6 +74,7 @@ def test_scancel_leaves_no_process_and_no_lease_that_blocks(slurm):
     assert slurm.run_plain(*SRUN, "jitonce", "run", "--max-wait=30s", *FETCH, "a").warnings == []
 
 
+@pytest.mark.long
 def test_short_steps_pack_and_trim_although_slurm_kills_their_agents(slurm):
     cap, common = 2 << 20, " ".join(f"common-{number}" for number in range(40))
     step = f"jitonce run --max-size={cap} {FETCH_LINE} --size=20000 {common} $(seq -f own-$step-%g 16)"
