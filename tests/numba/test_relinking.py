@@ -14,3 +14,15 @@ def test_the_second_run_is_right_and_compiles_nothing(cluster, program):
         assert (process.stdout, process.warnings) == ("", []), process.stderr
         compiles.append(cluster.take_numba_compiles())
     assert (len(compiles[0]) > 30, compiles[1]) == (True, [])
+
+
+def test_the_reader_of_symbols(cluster, newest):
+    assert cluster.run(*newest("object_symbols")).warnings == []
+
+
+def test_an_edited_caller_of_a_stored_cycle_is_compiled_once(cluster, newest):
+    compiles = []
+    for version in (1, 2, 2):
+        cluster.run(*newest("cycle_caller", version))
+        compiles.append(probed.names_compiled(cluster))
+    assert compiles == [["caller", "even", "odd"], ["caller"], []]

@@ -45,8 +45,7 @@ def check(cluster, python, programs):
 def _may_compile(program, function):
     if function.endswith(" in object mode"):
         return "objmode" in str(program)  # Numba compiles the inside of such a block when it first runs
-    # The constructor of a jitclass holds an address, and `edited` is new in every run.
-    return function.endswith((".ctor", ".edited"))
+    return function.endswith(".edited")  # it is new in every run
 
 
 def _name(program):

@@ -9,7 +9,7 @@ import textwrap
 from string import Template
 from typing import NamedTuple
 
-from .kinds import FUNCTIONS, KINDS
+from .kinds import KINDS
 from .reaches import REACHES
 from .uses import USES
 
@@ -66,10 +66,9 @@ class Program(NamedTuple):
     @property
     def must_load(self):
         """Whether an unchanged run must compile nothing. docs/numba.md lists what jitonce does not store."""
-        holds_address = KINDS[self.kind].address or (self.use == "return value" and self.kind in FUNCTIONS)
         hides_inputs = not {"globals()", "source made by an overload", "typed list"}.isdisjoint(self)
         returns_module = (self.kind, self.reach) == ("module", "jitted getter")
-        return not (holds_address or hides_inputs or returns_module or "change" in self.sequel)
+        return not (hides_inputs or returns_module or "change" in self.sequel)
 
     def source(self, step, run):
         """The text of step 1 or 2. The number `run` appears only in the function `edited`."""

@@ -13,7 +13,6 @@ class Kind(NamedTuple):
     setup: str = ""
     compiled: bool = True  # whether compiled code can read it
     python: bool = True  # whether `number` tells the two apart in the interpreter too
-    address: bool = False  # whether Numba compiles in its address, so that the code need not be stored
 
 
 SIGN = "math.copysign(1.0, $v)"
@@ -76,8 +75,12 @@ ARRAYS = {
     "same bytes, other dtype": Kind("'i1'", "'u1'", "np.float64($v[0])", "np.full(1, 255, 'u1').view($c)"),
     "array of no dimension": Kind("1", "2", "$v[()]", "np.array($c)"),
     "array of strings": Kind("'a'", "'ab'", "len($v[0])", "np.array([$c, 'abc'])"),
-    "strided view": Kind("2", "3", "$v[1]", "np.arange(9.0)[::$c][:3]", address=True),
-    "large array": Kind("1", "2", "$v[-1]", "np.full(130_000, $c)", address=True),
+    "strided view": Kind("2", "3", "$v[1]", "np.arange(9.0)[::$c][:3]"),
+    "start of a strided view": Kind("0", "1", "$v[1]", "np.arange(8.0)[$c::2]"),
+    "large array": Kind("1", "2", "$v[-1]", "np.full(130_000, $c)"),
+    "overlap of large arrays": Kind(
+        "0", "1", "($v[1][0] - $v[0][0])", "(whole[:130_000], whole[$c:][:130_000])", "whole = np.arange(130_001.0)"
+    ),
     "record": Kind("1", "2", "$v['b']", f"np.array([(0, $c)], {FIELDS})[0]"),
     "aligned records": Kind("1", "2", "$v[0]['b']", f"np.array([(0, $c)], np.dtype({FIELDS}, align=True))"),
     "fields of a record": Kind("'ab'", "'ba'", "$v[0]['a']", "np.array([(1, 2)], [(name, 'i8') for name in $c])"),
@@ -162,6 +165,22 @@ FUNCTIONS = {
     "recursive function": Kind(
         "1", "2", CALL, "helper", "@njit\ndef helper(t):\n    return $c.0 if t < 1 else t * helper(t - 1)"
     ),
+    "recursion with other types": Kind(
+        "1", "2", CALL, "helper", "@njit\ndef helper(t):\n    return $c.0 if t < 1 else t * helper(int(t) - 1)"
+    ),
+    "mutual recursion": Kind(
+        "1",
+        "2",
+        CALL,
+        "helper",
+        """
+@njit
+def helper(t):
+    return 0.0 if t < 1 else partner(t - 1)
+@njit
+def partner(t):
+    return $c + helper(t)""",
+    ),
     "exception class": Kind(
         "Low",
         "High",
@@ -195,14 +214,19 @@ def helper(t):
     ),
     "lazy ufunc": Kind("1", "2", CALL, "helper", "K = $c\nhelper = vectorize(lambda t: t + K)"),
     "loops of a ufunc": Kind("f8", "i8", "$v(2**32)", "helper", "helper = vectorize(['$c($c)'])(lambda t: t * t)"),
-    "cfunc": Kind("1", "2", CALL, "helper", "K = $c\nhelper = cfunc('f8(f8)')(lambda t: t + K)", address=True),
+    "cfunc": Kind("1", "2", CALL, "helper", "K = $c\nhelper = cfunc('f8(f8)')(lambda t: t + K)"),
+    "Python callback": Kind(
+        "+", "*", CALL, "helper", "helper = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda t: t $c 2)"
+    ),
+    "large array of a jitted function": Kind(
+        "1.0", "2.0", CALL, "helper", "K = np.full(130_000, $c)\nhelper = njit(lambda t: t + K[-1])"
+    ),
     "C function": Kind(
         "sin",
         "cos",
         CALL,
         "helper",
         "helper = ctypes.CDLL('libm.so.6').$c\nhelper.restype, helper.argtypes = ctypes.c_double, [ctypes.c_double]",
-        address=True,
     ),
 }
 

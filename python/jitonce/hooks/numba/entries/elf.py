@@ -24,6 +24,13 @@ class Symbols(NamedTuple):
 def symbols(code: bytes) -> Symbols:
     if not code.startswith(_MAGIC):
         raise Uncachable("its machine code is not in the 64-bit ELF format")
+    try:
+        return _read(code)
+    except (struct.error, ValueError, IndexError, OverflowError) as error:
+        raise Uncachable(f"the symbols of its machine code cannot be read: {error}") from None
+
+
+def _read(code: bytes) -> Symbols:
     start, count = _HEADER.unpack_from(code)
     sections = list(_SECTION.iter_unpack(code[start : start + count * _SECTION.size]))
     ((_, offset, size, linked, local_count),) = (section for section in sections if section[0] == _SYMBOL_TABLE)

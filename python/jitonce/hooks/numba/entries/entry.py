@@ -178,11 +178,11 @@ class Candidate:
         _define_deferred_types()
         helpers.adopt(self._helpers)
         self._adopt_callees(loaded, objects, bindings)
-        addresses.bind(bindings)
         trace.attach(result.library, loaded)
         for each in result.library.companions:
             trace.attach(each.library, own := trace.Trace())
             own.absorb(loaded)
+        addresses.bind(bindings)  # this may load or compile the callees, so they come first
         frozen_helpers.note(result.library, list(self._roots.values()))
         if entry.inputs:
             session.look_again(self._roots.values())  # their overloads have just run
@@ -286,7 +286,10 @@ def _callees(used: trace.Trace, references: live.References) -> list[Callee]:
     table = []
     pickles: dict[tuple[int, ...], bytes] = {}  # by the types' ids: the callees of a deep graph share a few signatures
     configuration = parts.configuration_digest()
-    for (reference, signature, state, key, types, *_, inner), natural in list(used.callees.values()):
+    first_uses: dict[tuple[Any, ...], callees.Use] = {}
+    for use in list(used.callees.values()):  # a version that was promised comes again once it has been loaded
+        first_uses.setdefault((id(use.version.dispatcher()), use.version.signature, use.version.state), use)
+    for (reference, signature, state, key, types, *_, inner), natural in first_uses.values():
         dispatcher = reference()
         if dispatcher is not None and id(dispatcher) in places:
             natural = natural and state[:2] == (session.graph.digest((values.unit, dispatcher)), configuration)

@@ -7,6 +7,7 @@ first look at it compiles the function again.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +62,8 @@ class LoadedLibrary(JITCodeLibrary):
         if self._shared_module is None:
             module = binding.parse_bitcode(self.stored.bitcode)
             for name in self.stored.exported:
-                module.get_function(name).linkage = "linkonce_odr"
+                with suppress(NameError):  # an extension's alias or assembly, which Numba leaves alone too
+                    module.get_function(name).linkage = "linkonce_odr"
             self._shared_module = module
         return self._shared_module
 
