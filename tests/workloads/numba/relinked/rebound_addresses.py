@@ -14,3 +14,12 @@ TABLE, callback = np.full(200_000, 2.0), CONSTANT(lambda: 20.0)
 gc.collect()
 assert inner() == 11
 assert njit(lambda: TABLE[0] + callback())() == 22
+
+# Only a run that loads looks at the array in between, and that must not change the key of the last kernel.
+TABLE = np.full(200_000, 3.0)
+first = njit(lambda: TABLE[1])
+assert njit(lambda: first())() == 3
+TABLE = np.full(200_000, 4.0)
+assert first() == 3
+TABLE = np.full(200_000, 5.0)
+assert njit(lambda: TABLE[2])() == 5

@@ -86,8 +86,9 @@ def catch_up() -> None:
     # Another thread would see the old values while they are back, which is worse than the difference that this mends.
     if _state.catching_up or threading.active_count() > 1:
         return
-    for library in list(_libraries):
-        if any(binding.has_changed() for binding in library.load.of_helpers):
+    # The compile of a kernel loads its callees, with the old values. Those are then outdated in their turn.
+    while outdated := [each for each in _libraries if any(map(Binding.has_changed, each.load.of_helpers))]:
+        for library in outdated:
             _compile_as_at_load(library, library.load)
             _libraries.discard(library)
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 import ctypes
 import os
 from _ctypes import CFuncPtr
-from collections import Counter
+from collections import Counter, deque
 from functools import cache
 from types import BuiltinFunctionType
 from typing import Any
@@ -25,8 +25,10 @@ from .tables import ByIdentity
 _LARGEST_FROZEN_ARRAY = 10**6  # bytes, as in Numba's make_constant_array
 
 _counts: Counter[str] = Counter()  # by description
-_numbers: ByIdentity[dict[str, int]] = ByIdentity()  # an array's description can change in place
-_names: dict[int, str] = {}  # by address
+# A value has a number for each of its descriptions, since an array can be reshaped in place.
+_by_object: ByIdentity[dict[str, int]] = ByIdentity()
+_by_address: dict[int, dict[str, int]] = {}
+_latest: deque[tuple[int, str, dict[str, int]]] = deque(maxlen=256)  # a serial, a description, and where its number is
 
 addresses: set[int] = set()  # of the foreign functions and libraries that have been fingerprinted
 
@@ -46,10 +48,19 @@ def is_read_in_place(value: Any) -> bool:
 
 
 def numbered(description: str, value: Any) -> str:
-    numbers = _numbers.setdefault(value, {})
-    if description not in numbers:
-        numbers[description] = _next(description)
-    return f"{description} #{numbers[description]}"
+    return _numbered(description, _by_object.setdefault(value, {}))
+
+
+def numbers_given() -> int:
+    return _latest[-1][0] if _latest else 0
+
+
+def take_back_numbers(keep: int) -> None:
+    """Forget all but the first `keep`. This is for values which a process that compiles would never have met."""
+    while numbers_given() > keep:
+        _, description, numbers = _latest.pop()
+        del numbers[description]
+        _counts[description] -= 1
 
 
 def is_cffi_function(value: Any) -> bool:
@@ -78,19 +89,25 @@ def function_address(value: Any) -> int | None:
 def function_name(value: Any) -> str:
     """Its place in its library tells most functions apart, whichever others the program uses, and in whatever order."""
     address = function_address(value) or 0
-    if address not in _names:
-        info, place = _SymbolInfo(), "function"
-        if _dladdr()(ctypes.c_void_p(address), ctypes.byref(info)):
-            within = info.symbol if info.start == address else address - info.base
-            place = f"{os.path.basename(info.file or b'')!r} {within!r}"
-        _names[address] = f"{place} #{_next(place)}"
-        addresses.add(address)
-    return _names[address]
+    addresses.add(address)
+    return _numbered(_place_of(address), _by_address.setdefault(address, {}))
 
 
-def _next(description: str) -> int:
-    _counts[description] += 1
-    return _counts[description]
+def _numbered(description: str, numbers: dict[str, int]) -> str:
+    if description not in numbers:
+        _counts[description] += 1
+        numbers[description] = _counts[description]
+        _latest.append((numbers_given() + 1, description, numbers))
+    return f"{description} #{numbers[description]}"
+
+
+@cache
+def _place_of(address: int) -> str:
+    info = _SymbolInfo()
+    if not _dladdr()(ctypes.c_void_p(address), ctypes.byref(info)):
+        return "function"
+    within = info.symbol if info.start == address else address - info.base
+    return f"{os.path.basename(info.file or b'')!r} {within!r}"
 
 
 @cache

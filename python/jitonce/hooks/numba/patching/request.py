@@ -20,7 +20,7 @@ from ...client import Uncachable
 from ..entries import frozen_helpers, live
 from ..entries.loaded import LoadedResult
 from ..entries.lookup import Companion, Lookup, reason, runtime_of
-from ..keys import memos, parts, values
+from ..keys import memos, parts, pointers, values
 from ..keys.bytecode import summarise
 from ..keys.extensions import index
 from ..keys.graph import Edge, Graph
@@ -67,6 +67,7 @@ class Request:
         self._caller = _kind_of_caller()
         self._state: callees.State | None = None
         self._earlier: callees.Version | None = None
+        self._numbers_given = pointers.numbers_given()
         self._fingerprint()
 
     def follow_loaded_caller(self) -> None:
@@ -125,6 +126,8 @@ class Request:
                 state, inner = earlier.state, result
             elif earlier is not None and self.earlier_key and isinstance(result, LoadedResult):
                 state = earlier.state
+                if not trace.stack:
+                    pointers.take_back_numbers(self._numbers_given)
             types = (self.args, self._return_type)
             used.version = callees.remember(
                 self._compiler, self._signature, state, used.key, types, is_promised=False, inner=inner
