@@ -75,9 +75,10 @@ ARRAYS = {
     "same bytes, other dtype": Kind("'i1'", "'u1'", "np.float64($v[0])", "np.full(1, 255, 'u1').view($c)"),
     "array of no dimension": Kind("1", "2", "$v[()]", "np.array($c)"),
     "array of strings": Kind("'a'", "'ab'", "len($v[0])", "np.array([$c, 'abc'])"),
-    "strided view": Kind("2", "3", "$v[1]", "np.arange(9.0)[::$c][:3]"),
-    "start of a strided view": Kind("0", "1", "$v[1]", "np.arange(8.0)[$c::2]"),
-    "large array": Kind("1", "2", "$v[-1]", "np.full(130_000, $c)"),
+    # Numba reads these in place, and may not keep them alive. A variable does, since a sequel saves all variables.
+    "strided view": Kind("2", "3", "$v[1]", "view", "view = np.arange(9.0)[::$c][:3]"),
+    "start of a strided view": Kind("0", "1", "$v[1]", "view", "view = np.arange(8.0)[$c::2]"),
+    "large array": Kind("1", "2", "$v[-1]", "large", "large = np.full(130_000, $c)"),
     "overlap of large arrays": Kind(
         "0", "1", "($v[1][0] - $v[0][0])", "(whole[:130_000], whole[$c:][:130_000])", "whole = np.arange(130_001.0)"
     ),

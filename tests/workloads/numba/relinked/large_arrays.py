@@ -4,6 +4,7 @@ import gc
 
 import numpy as np
 from numba import njit, vectorize
+from numba.extending import overload
 
 TABLE = np.random.default_rng().random(200_000)
 COLUMN = np.random.default_rng().random((4, 2))[:, 1]
@@ -26,3 +27,13 @@ readers = [reader(np.full(200_000, value)) for value in (1.0, 2.0)]
 gc.collect()
 litter = [np.full(200_000, 9.0) for _ in range(4)]
 assert [read() for read in readers] == [1, 2]
+
+
+def stub():
+    pass
+
+
+# Only a run that compiles sees the implementation, and that must not change the key of the kernel after it.
+stub.__qualname__, hidden = "nameless", np.full(200_000, 3.0)
+overload(stub)(lambda: lambda: hidden[0])
+assert (njit(lambda: stub())(), reader(np.full(200_000, 4.0))()) == (3, 4)

@@ -234,8 +234,11 @@ def _object(value: Any, how: Describe) -> Node:
 def _array(array: Any, how: Describe) -> Node:
     label = f"{name_of(type(array))} {array.dtype!r} {array.shape} {array.strides}"
     is_ordinary = is_toolchain(type(array).__module__)  # such as a memmap, of which Numba reads the data
-    if how is constant and pointers.is_read_in_place(array) and (is_ordinary or not contents.typing_of(array)):
-        label = pointers.numbered(f"{label} {array.flags.writeable} {array.flags.aligned}", array)
+    # It takes its number however it is reached. An overload's implementation may have it as a constant, but only a
+    # process that compiles would see that, and would then give other numbers to later arrays.
+    numbered = pointers.is_read_in_place(array) and pointers.numbered(f"{label} {array.flags.writeable}", array)
+    if numbered and how is constant and (is_ordinary or not contents.typing_of(array)):
+        label = f"{numbered} {array.flags.aligned}"
     else:
         if array.nbytes > _LARGEST_HASHED_ARRAY:
             raise Uncachable(f"it refers to an array of {array.nbytes} bytes, which is too much to fingerprint")
