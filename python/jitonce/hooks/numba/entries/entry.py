@@ -28,6 +28,14 @@ from .loaded import LoadedBlock, LoadedResult
 from .places import Found, Map, Places
 
 _POSITION = "position of the source that it warns about"
+_KEPT = "_jitonce_kept"  # the attribute of a promised callee's dispatcher that lists its _Kept
+
+
+class _Kept(NamedTuple):
+    """What a loaded kernel was bound to. Had they been compiled, its callees would have kept these objects too."""
+
+    objects: dict[str, list[Any]]  # by Found.digests
+    bindings: list[addresses.Binding]
 
 
 class Callee(NamedTuple):
@@ -149,7 +157,7 @@ class Candidate:
 
         `quietly` leaves out the warnings. `as_earlier` is for a callee whose inputs changed after its caller's load.
         """
-        entry, objects = self._entry, self._objects()
+        entry, objects = self._entry, self._objects(as_earlier=as_earlier)
         code, companions, blocks, (own_warnings, earlier_warnings) = live.loads(entry.pickled, objects)
         tokens = {token: objects[number] for token, number in entry.tokens.items()}
         if (tokens or blocks) and not live.is_usable():
@@ -198,10 +206,10 @@ class Candidate:
         stored = map(Callee._make, self._entry.callees)
         return [(callee, callees.State._make(callee.state), self._found.at(callee.places)) for callee in stored]
 
-    def _objects(self) -> list[Any]:
+    def _objects(self, *, as_earlier: bool) -> list[Any]:
         objects = []
         for name, places in self._entry.objects:
-            found = self._found.at(places)
+            found = self._found.at(places) or (self._earlier_objects(places) if as_earlier else [])
             if not found:
                 raise Uncachable(f"it refers to {name}, which this process cannot find")
             objects += found
@@ -210,6 +218,20 @@ class Candidate:
         if any(len(kernels) > 1 for _, _, kernels in self._callees):
             raise Taken
         return objects
+
+    def _earlier_objects(self, places: list[int]) -> list[Any]:
+        """The program has rebound the variables that led to these places, but the function's caller had the objects."""
+        digests = [self._found.digests.get(place, "") for place in places]
+        kept: list[_Kept] = vars(self._roots["function"][1]).get(_KEPT, [])
+        found = [value for each in kept for digest in digests for value in each.objects.get(digest, ())]
+        return list({id(value): value for value in found}.values())
+
+    def _kept(self, objects: list[Any], bindings: list[addresses.Binding]) -> _Kept:
+        kept = _Kept({}, bindings)
+        for (_, places), value in zip(self._entry.objects, objects):
+            for digest in {self._found.digests.get(place) for place in places} - {None}:
+                kept.objects.setdefault(str(digest), []).append(value)
+        return kept
 
     def _unfinished_callees(self) -> dict[str, str]:
         """If Numba is in the middle of one of them, this compile would call that one, and not contain its own."""
@@ -233,6 +255,7 @@ class Candidate:
     def _adopt_callees(self, loaded: trace.Trace, objects: list[Any], bindings: list[addresses.Binding]) -> None:
         """Carry on as if the callees inside the kernel had been compiled here."""
         self.promised = []
+        kept = self._kept(objects, bindings)
         for callee, state, kernels in self._callees:
             for kernel in kernels:
                 dispatcher = values.dispatcher_of(kernel)
@@ -243,8 +266,8 @@ class Candidate:
                     version = callees.remember(
                         dispatcher, callee.signature, state, callee.key, types, is_promised=True, inner=inner
                     )
-                    if bindings:  # compiled, it would keep its arrays alive after this caller has gone
-                        vars(dispatcher).setdefault("_jitonce_bindings", []).append(bindings)
+                    if any(kept):
+                        vars(dispatcher).setdefault(_KEPT, []).append(kept)
                 if version.is_promised:
                     self.promised.append((kernel, version))
                 if version.state == state:

@@ -65,16 +65,11 @@ _state = SimpleNamespace(catching_up=False)
 
 def note(library: Any, roots: list[Edge]) -> None:
     """Remember the bindings under which a kernel was loaded. Its key covers all that `roots` lead to."""
-    if not _helpers(session.graph.visited):  # this is quicker to see than what the roots lead to
+    visited = session.graph.visited  # this is quicker to see than what the roots lead to
+    if not _helpers(visited) and not _module_bindings(visited):
         return
     edges = session.graph.reach(roots)
-    if of_helpers := _bindings(_helpers(edges)):
-        for _, value in edges:  # a helper may also read from a module that it gets as an argument
-            module = value.module if isinstance(value, ModuleInVariable) else value
-            if isinstance(module, ModuleType) and _is_the_programs(module):
-                namespace = vars(module)
-                names = value.words & namespace.keys() if module is not value else list(namespace)
-                of_helpers += [Binding(namespace, name, namespace[name]) for name in names]
+    if of_helpers := [*_bindings(_helpers(edges)), *_module_bindings(edges)]:
         of_kernels = _bindings(value.py_func for how, value in edges if how is values.unit)
         digests = [(root, session.graph.digest(root)) for root in roots]
         library.load = _Load(of_helpers, of_kernels, digests, set(compiled_functions(edges)))
@@ -117,6 +112,18 @@ def compiled_functions(edges: list[Edge]) -> list[FunctionType]:
 
 def _helpers(edges: list[Edge]) -> list[FunctionType]:
     return [value for how, value in edges if type(value) is FunctionType and how in (values.body, values.python)]
+
+
+def _module_bindings(edges: list[Edge]) -> list[Binding]:
+    """A helper may also read from a module that it gets as an argument, as Numba's own for `getattr` does."""
+    found = []
+    for _, value in edges:
+        module = value.module if type(value) is ModuleInVariable else value
+        if isinstance(module, ModuleType) and _is_the_programs(module):
+            namespace = vars(module)
+            names = value.words & namespace.keys() if module is not value else list(namespace)
+            found += [Binding(namespace, name, namespace[name]) for name in names]
+    return found
 
 
 def _is_the_programs(module: ModuleType) -> bool:

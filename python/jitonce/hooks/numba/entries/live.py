@@ -13,6 +13,7 @@ import os
 import pickle
 import re
 import sys
+from _ctypes import CFuncPtr
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -144,7 +145,7 @@ class References:
         if isinstance(value, types.Type):  # these can be copied, but the process's own may have state that a copy lacks
             is_special = not value.is_internal or isinstance(value, (types.Omitted, types.BaseFunction))
             return self.number(value) if is_special and self.places.of(value) else None
-        if isinstance(value, np.ndarray) or not is_toolchain(kind.__module__):  # the program's data
+        if isinstance(value, (np.ndarray, CFuncPtr)) or not is_toolchain(kind.__module__):  # the program's data
             return self.number(value)
         return None
 

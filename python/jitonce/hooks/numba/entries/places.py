@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from ..keys.graph import Edge, EdgeId, Graph, edge_id
@@ -61,6 +62,7 @@ class Found:
 
     def __init__(self, graph: Graph, roots: dict[str, Edge], the_map: Map) -> None:
         starts, steps = the_map
+        self._steps = steps
         self._edges: dict[int, dict[EdgeId, Edge]] = defaultdict(dict)
         pending = [(place, roots[name]) for name, place in starts.items() if name in roots]
         for place, edge in pending:
@@ -70,6 +72,11 @@ class Found:
                 for position, child, digest in steps[place]:
                     if position < len(children) and graph.digest(children[position]).startswith(digest):
                         pending.append((child, children[position]))
+
+    @cached_property
+    def digests(self) -> dict[int, str]:
+        """The start of each place's digest, whether or not anything stands there. Roots are left out."""
+        return {place: digest for steps in self._steps.values() for _, place, digest in steps}
 
     def at(self, places: Iterable[int]) -> list[Any]:
         return list({id(value): value for place in places for _, value in self._edges[place].values()}.values())
