@@ -18,7 +18,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba.core import types
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
@@ -158,10 +157,6 @@ def _check_no_twin_in_reach(bindings: list[Binding], places: Places) -> None:
             raise Uncachable("it holds the address of one of several equal objects")
 
 
-def _data_address(value: Any) -> int | None:
-    return np.asarray(value).ctypes.data if isinstance(value, np.ndarray) else None
-
-
 def _instance_type(value: Any) -> Any:
     return value.instance_type if isinstance(value, types.ClassType) else value
 
@@ -177,7 +172,7 @@ def _box_address(value: Any) -> int | None:
 # The ways in which an address can belong to an object.
 _WAYS: dict[str, Callable[[Any], int | None]] = {
     "object": id,
-    "data": _data_address,
+    "data": pointers.data_address,
     "function": pointers.function_address,
     "box": _box_address,
 }

@@ -27,7 +27,7 @@ _LARGEST_FROZEN_ARRAY = 10**6  # bytes, as in Numba's make_constant_array
 _counts: Counter[str] = Counter()  # by description
 # A value has a number for each of its descriptions, since an array can be reshaped in place.
 _by_object: ByIdentity[dict[str, int]] = ByIdentity()
-_by_address: dict[int, dict[str, int]] = {}
+_by_address: dict[object, dict[str, int]] = {}
 _latest: deque[tuple[int, str, dict[str, int]]] = deque(maxlen=256)  # a serial, a description, and where its number is
 
 addresses: set[int] = set()  # of the foreign functions and libraries that have been fingerprinted
@@ -48,7 +48,14 @@ def is_read_in_place(value: Any) -> bool:
 
 
 def numbered(description: str, value: Any) -> str:
+    if isinstance(value, np.ndarray) and value.flags.owndata:
+        # Even a weak reference would make its `resize` fail. A later array at both addresses may well have its number.
+        return _numbered(description, _by_address.setdefault((id(value), data_address(value)), {}))
     return _numbered(description, _by_object.setdefault(value, {}))
+
+
+def data_address(value: Any) -> int | None:
+    return np.asarray(value).ctypes.data if isinstance(value, np.ndarray) else None
 
 
 def numbers_given() -> int:
