@@ -103,7 +103,7 @@ func TestAJobOpensFewFilesHoweverManyPacksThereAre(t *testing.T) {
 		_, err := reader.Load(reader.LookupPacked(e.Key)[0], "")
 		must(t, err)
 	}
-	if opens != 3 { // the list of packs, the catalog and one pack
+	if dir.Intercept = nil; opens != 3 { // the list of packs, the catalog and one pack
 		t.Fatalf("%d opens", opens)
 	}
 	if count := len(walk(t, s)); count != 302 {
