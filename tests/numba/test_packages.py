@@ -1,6 +1,5 @@
 """Real packages give the results that they give uncached, and compile each kernel once."""
 
-import json
 import time
 
 import environments
@@ -68,37 +67,20 @@ def test_other_packages(cluster, package, own_cache, name):
     assert compiles_of(cluster, "__main__", name.partition("_")[0]) == []
 
 
-def compare_with_plain(cluster, command, own_cache):
-    """Check the digest of a cold and a warm run, and return what Numba compiled in a plain run and in the warm one."""
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("environment", "name"),
+    [
+        *(("numba-packages", name) for name in ("clifford_rotors", "datashader_plots", "numba_stats_distributions")),
+        *(("numba-packages", name) for name in ("pandas_windows", "stumpy_profile", "umap_embedding")),
+        *(("numba-foreign", name) for name in ("cffi_calls", "galois_fields", "kdtree_neighbours", "librosa_features")),
+    ],
+)
+def test_a_package_compiles_nothing_when_warm(cluster, package, own_cache, environment, name):
+    command = package(environment, name)
     expected = output(cluster.start_plain(*command, env=own_cache))
-    plain = cluster.take_numba_compiles()
+    assert len(cluster.take_numba_compiles()) > 5
     assert output(cluster.start(*command)) == expected
     cluster.take_numba_compiles()
     assert output(cluster.start(*command, node="b")) == expected
-    return plain, cluster.take_numba_compiles()
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("name", ["stumpy_profile", "pandas_windows"])
-def test_a_package_without_marks_compiles_nothing_when_warm(cluster, package, own_cache, name):
-    plain, warm = compare_with_plain(cluster, package("numba-packages", name), own_cache)
-    assert (len(plain) > 20, warm) == (True, [])
-
-
-@pytest.mark.long
-def test_clifford_compiles_only_code_that_holds_an_address_when_warm(cluster, package, own_cache):
-    plain, warm = compare_with_plain(cluster, package("numba-packages", "clifford_rotors"), own_cache)
-    kernels = json.loads(cluster.jitonce("explain", "--last", "--json").stdout)["kernels"]
-    assert [kernel for kernel in kernels if "holds an address" not in kernel["why"][0]] == []
-    assert len(warm) < len(plain)
-    print(len(plain), "compiles, then", len(warm))
-
-
-@pytest.mark.long
-def test_umap_compiles_no_more_than_on_numbas_own_cache(cluster, package, own_cache):
-    command = package("numba-packages", "umap_embedding")
-    _, warm = compare_with_plain(cluster, command, own_cache)
-    output(cluster.start_plain(*command, env=own_cache))
-    on_own_cache = cluster.take_numba_compiles()
-    assert len(warm) <= len(on_own_cache), warm
-    print(len(warm), "compiles against", len(on_own_cache))
+    assert cluster.take_numba_compiles() == []
