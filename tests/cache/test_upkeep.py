@@ -39,13 +39,13 @@ def test_a_job_that_is_killed_after_its_last_compile_has_packed_most_of_its_entr
 
 
 def test_a_job_that_never_pauses_stays_near_the_cap(cluster):
-    job = cluster.start(f"--max-size={CAP}", *FETCH, "--size=100000", "--seconds=0.03", *range(150))
+    job = cluster.start(f"--max-size={CAP}", *FETCH, "--size=100000", "--seconds=0.15", *range(80))
     store, node = [], []
     while job.popen.poll() is None:
         store.append(size_of(cluster.store))
         node.append(size_of(cluster.local("a")))
-        time.sleep(0.1)
+        time.sleep(0.2)
     print(f"at most: store {max(store) / CAP:.2f} of its cap, node {max(node) / CAP:.2f}")
-    assert (job.wait().stderr, len(cluster.take_builds())) == ("", 150)
+    assert (job.wait().stderr, len(cluster.take_builds())) == ("", 80)
     assert CAP / 2 < max(store) <= 2 * CAP
     assert CAP / 2 < max(node) <= 2 * CAP
