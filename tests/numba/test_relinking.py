@@ -1,6 +1,7 @@
 """Code that holds addresses, or calls functions by name, is loaded and works on this process's objects."""
 
 import probed
+import pytest
 from harness import WORKLOADS
 
 PROGRAMS = sorted((WORKLOADS / "numba/relinked").glob("*.py"))
@@ -20,6 +21,7 @@ def test_the_reader_of_symbols(cluster, newest):
     assert cluster.run(*newest("object_symbols")).warnings == []
 
 
+@pytest.mark.long
 def test_an_edited_caller_of_a_stored_cycle_is_compiled_once(cluster, newest):
     compiles = []
     for version in (1, 2, 2):
