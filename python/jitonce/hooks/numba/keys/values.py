@@ -39,7 +39,7 @@ from . import contents, outside, pointers
 from .bytecode import lines, summarise
 from .extensions import index
 from .frozen import Live, ModuleInVariable, frozen_references, spell_out_modules
-from .graph import MAX_NODES, Edge, Node
+from .graph import MAX_NODES, Edge, Node, edge_id
 from .names import (
     ADDRESS,
     goes_by_name,
@@ -176,7 +176,8 @@ def _named(label: str, items: Iterable[tuple[str, Any]], how: Describe, more: It
 def _describe(value: Any, how: Describe) -> Node:
     kind = type(value)
     if issubclass(kind, (*KERNELS, UFuncDispatcher)):
-        return _kernel(value)
+        node = _kernel(value)
+        return node._replace(edges=[*node.edges, *_arrays_read_in_place(node)]) if how is python else node
     if (text := plain_text(value)) is not None:
         return Node(text)
     if kind in (tuple, list, dict, MappingProxyType, set, frozenset) and not contents.is_interpreter_state(value):
@@ -305,6 +306,18 @@ def _kernel(kernel: Any) -> Node:
     layout = (builder.signature, builder.targetoptions, builder.writable_args) if builder else None
     identity = kernel.ufunc.identity, getattr(kernel, "reorderable", None)
     return Node("ufunc", [(constant, dispatcher), (constant, (loops, layout, identity))])
+
+
+def _arrays_read_in_place(kernel: Node) -> list[Edge]:
+    """Python code may call a kernel during the compile and freeze the result, so the contents of these count too."""
+    reached = [edge for edge in kernel.edges if edge[0] is not python]
+    seen = set(map(edge_id, reached))
+    for how, value in reached:
+        for edge in how(value).edges:
+            if edge[0] is not python and edge_id(edge) not in seen:
+                seen.add(edge_id(edge))
+                reached.append(edge)
+    return [(held, value) for how, value in reached if how is constant and pointers.is_read_in_place(value)]
 
 
 def dispatcher_of(kernel: Any) -> Any:
