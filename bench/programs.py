@@ -25,6 +25,7 @@ class _Contenders:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.cache, self.store = bench.new_directory(), bench.new_directory()
+        self.work = {name: bench.new_directory() for name in ("ours", "theirs")}
 
     def compare(self, command: list[object], repeats: int = 1) -> tuple[float, float]:
         """The CPU seconds with jitonce and without. Both must print the same."""
@@ -32,7 +33,9 @@ class _Contenders:
 
         def run(name: str, *prefix: object) -> None:
             node: Variables = {"JITONCE_STORE": self.store, "JITONCE_LOCAL": self.bench.new_directory()}
-            env = {"NUMBA_CACHE_DIR": self.cache, "PYTHONPATH": PROGRAMS, **node}
+            env = {"NUMBA_CACHE_DIR": self.cache, "PYTHONPATH": PROGRAMS, "WORKDIR": self.work[name], **node}
+            for log in self.work[name].glob("compiles.*"):
+                log.unlink()
             process = self.bench.start_plain(*prefix, *command, env=env).wait(timeout=None)
             assert not process.warnings, process.warnings
             (outputs / name).write_text(process.stdout)
@@ -41,6 +44,11 @@ class _Contenders:
         seconds = side_by_side(partial(cpu_seconds, ours), partial(cpu_seconds, theirs), repeats)
         assert (outputs / "ours").read_text() == (outputs / "theirs").read_text(), "the results differ"
         return seconds
+
+    def compiles(self) -> str:
+        """In the last run of each, by Numba's own events, helpers included."""
+        logs = (work.glob("compiles.*") for work in self.work.values())
+        return " / ".join(str(sum(len(log.read_text().splitlines()) for log in each)) for each in logs)
 
 
 def measure_edit(bench: Bench) -> None:
@@ -66,6 +74,7 @@ def measure_packages(bench: Bench) -> None:
         row(f"{name}, first run", f"{ours / theirs:.3f} × ({ours:.2f} / {theirs:.2f} s)")
         ours, theirs = contenders.compare(command, bench.repeats)
         ratio_row(f"{name}, later runs", ours, theirs, 1.05)
+        row(f"{name}, compiles in a later run", contenders.compiles())
         ratios.append(ours / theirs)
     mean = statistics.geometric_mean(ratios)
     row("Later runs, geometric mean", f"{mean:.3f} ×", "0.35 ×", mean <= 0.35)
