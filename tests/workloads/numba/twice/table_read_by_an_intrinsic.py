@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 from numba import njit, types
+from numba.experimental import jitclass
 from numba.extending import intrinsic
 
 step = int(sys.argv[1])
@@ -17,3 +18,20 @@ def frozen_last(_):
 
 
 assert njit(lambda: frozen_last())() == step
+
+
+@jitclass([])
+class Reader:
+    def __init__(self):
+        pass
+
+    def last(self):
+        return TABLE[-1]
+
+
+@intrinsic
+def frozen_by_method(_):
+    return types.float64(), lambda context, *_: context.get_constant(types.float64, Reader().last())
+
+
+assert njit(lambda: frozen_by_method())() == step

@@ -16,6 +16,8 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...barrier import Call, catching, guard
 from ..keys import values
 from ..keys.frozen import ModuleInVariable
@@ -23,6 +25,8 @@ from ..keys.graph import Edge
 from ..keys.names import is_installed, is_toolchain, is_toolchain_function
 from ..keys.references import UNBOUND, reads
 from ..keys.session import session
+
+_LARGEST_COPIED_ARRAY = 2**16  # bytes; each load makes a copy, and each later request compares it
 
 
 class Binding(NamedTuple):
@@ -52,6 +56,14 @@ class Binding(NamedTuple):
             self.owner[self.name] = self.value
 
 
+class _ArrayCopy(Binding):
+    """Its value is a copy of the variable's array, which the program may change in place, or resize."""
+
+    def has_changed(self) -> bool:
+        now = self.present().value
+        return type(now) is not np.ndarray or _contents(now) != _contents(self.value)
+
+
 class _Load(NamedTuple):
     of_helpers: list[Binding]
     of_kernels: list[Binding]
@@ -69,7 +81,7 @@ def note(library: Any, roots: list[Edge]) -> None:
     if not _helpers(visited) and not _module_bindings(visited):
         return
     edges = session.graph.reach(roots)
-    if of_helpers := [*_bindings(_helpers(edges)), *_module_bindings(edges)]:
+    if of_helpers := [*map(_with_copy, _bindings(_helpers(edges))), *_module_bindings(edges)]:
         of_kernels = _bindings(value.py_func for how, value in edges if how is values.unit)
         digests = [(root, session.graph.digest(root)) for root in roots]
         library.load = _Load(of_helpers, of_kernels, digests, set(compiled_functions(edges)))
@@ -82,7 +94,7 @@ def catch_up() -> None:
     if _state.catching_up or threading.active_count() > 1:
         return
     # The compile of a kernel loads its callees, with the old values. Those are then outdated in their turn.
-    while outdated := [each for each in _libraries if any(map(Binding.has_changed, each.load.of_helpers))]:
+    while outdated := [each for each in _libraries if any(old.has_changed() for old in each.load.of_helpers)]:
         for library in outdated:
             _compile_as_at_load(library, library.load)
             _libraries.discard(library)
@@ -112,6 +124,18 @@ def compiled_functions(edges: list[Edge]) -> list[FunctionType]:
 
 def _helpers(edges: list[Edge]) -> list[FunctionType]:
     return [value for how, value in edges if type(value) is FunctionType and how in (values.body, values.python)]
+
+
+def _with_copy(binding: Binding) -> Binding:
+    array = binding.value
+    is_small = type(array) is np.ndarray and array.nbytes <= _LARGEST_COPIED_ARRAY
+    if is_small and array.flags.forc and not array.dtype.hasobject:  # Numba reads a strided one in place
+        return _ArrayCopy(binding.owner, binding.name, array.copy(order="K"))
+    return binding
+
+
+def _contents(array: Any) -> tuple[Any, ...]:
+    return array.dtype, array.shape, array.flags.c_contiguous, array.flags.f_contiguous, array.tobytes()
 
 
 def _module_bindings(edges: list[Edge]) -> list[Binding]:

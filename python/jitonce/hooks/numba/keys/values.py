@@ -73,7 +73,11 @@ def held(value: Any) -> Node:
 
 
 def python(value: Any) -> Node:
-    return _describe(value, python)
+    node = _describe(value, python)
+    is_jitclass = isinstance(value, type) and isinstance(vars(value).get("class_type"), types.ClassType)
+    if is_jitclass or issubclass(type(value), (*KERNELS, types.ClassType, types.ClassInstanceType)):
+        return node._replace(edges=[*node.edges, *_arrays_read_in_place(node)])
+    return node
 
 
 def live(_: Any) -> Node:
@@ -176,8 +180,7 @@ def _named(label: str, items: Iterable[tuple[str, Any]], how: Describe, more: It
 def _describe(value: Any, how: Describe) -> Node:
     kind = type(value)
     if issubclass(kind, (*KERNELS, UFuncDispatcher)):
-        node = _kernel(value)
-        return node._replace(edges=[*node.edges, *_arrays_read_in_place(node)]) if how is python else node
+        return _kernel(value)
     if (text := plain_text(value)) is not None:
         return Node(text)
     if kind in (tuple, list, dict, MappingProxyType, set, frozenset) and not contents.is_interpreter_state(value):
@@ -313,6 +316,8 @@ def _arrays_read_in_place(kernel: Node) -> list[Edge]:
     reached = [edge for edge in kernel.edges if edge[0] is not python]
     seen = set(map(edge_id, reached))
     for how, value in reached:
+        if len(reached) > MAX_NODES:
+            raise Uncachable("it refers to too much data to fingerprint")
         for edge in how(value).edges:
             if edge[0] is not python and edge_id(edge) not in seen:
                 seen.add(edge_id(edge))
