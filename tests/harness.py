@@ -1,6 +1,7 @@
 """Runs real processes under the real binary, on a store and nodes of their own."""
 
 import contextlib
+import fnmatch
 import json
 import os
 import signal
@@ -174,6 +175,11 @@ def size_of(top):
             with contextlib.suppress(FileNotFoundError):
                 total += os.lstat(os.path.join(directory, name)).st_size
     return total
+
+
+def files_under(top, pattern):
+    """Unlike Path.rglob, it bears with the directories that agents remove meanwhile."""
+    return [Path(directory, name) for directory, _, names in os.walk(top) for name in fnmatch.filter(names, pattern)]
 
 
 def _pids(file, text):

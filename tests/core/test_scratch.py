@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import environments
-from harness import FETCH, WORKLOADS, wait_until
+from harness import files_under, FETCH, WORKLOADS, wait_until
 
 CACHE_VARIABLES = """
     NUMBA_CACHE_DIR POCL_CACHE_DIR TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR CUDA_CACHE_PATH CUPY_CACHE_DIR
@@ -46,7 +46,7 @@ def test_a_scratch_directory_that_the_user_names_is_trusted(cluster):
     cluster.local("a").mkdir()
     cluster.local("a").chmod(0o777)
     assert cluster.run(*FETCH, "k").stderr == ""
-    assert list(cluster.local("a").rglob("*.entry"))
+    assert files_under(cluster.local("a"), "*.entry")
 
 
 def wipe(cluster):

@@ -66,8 +66,8 @@ def test_a_change_in_how_a_runtime_loads_costs_one_warning_and_no_entry(cluster,
     program = [numba_python, WORKLOADS / "conformance" / "with_numba.py"]
     changed = f"""if True:
         import runpy, sys
-        from numba.core import compiler
-        del compiler.CompileResult._rebuild
+        from numba.core import codegen
+        del codegen.CodeLibrary._set_compiled_object
         sys.path.insert(0, {str(program[1].parent)!r})
         runpy.run_path({str(program[1])!r}, run_name="__main__")
     """

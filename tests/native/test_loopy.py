@@ -1,7 +1,7 @@
 import textwrap
 
 import environments
-from harness import WORKLOADS, wait_until
+from harness import WORKLOADS, files_under, wait_until
 
 STORM = WORKLOADS / "opencl/loopy_storm.py"
 
@@ -34,7 +34,7 @@ def test_four_ranks_generate_each_kernel_once(cluster, loopy_python, debian_pocl
     warm = cluster.run(loopy_python, STORM, node="c", env=debian_pocl.env)
     assert (generations(warm), debian_pocl.compiles(warm)) == (0, (0, 0))
     assert not [line for process in [*cold, warm] for line in process.warnings]
-    assert not list(cluster.root.rglob("*.sqlite"))
+    assert not files_under(cluster.root, "*.sqlite")
 
 
 def test_a_failed_generation_releases_its_peers(cluster, loopy_python):
@@ -60,7 +60,7 @@ def test_write_once_dictionaries_keep_their_meaning(cluster, loopy_python):
     assert run("print(cache[1]); cache.clear(); print(cache.get(1))", node="b").stdout == "one\nNone\n"
     assert "ReadOnlyEntryError" in run("cache[1] = 'uno'", status=1).stderr
     assert run("print(cache.get(1))", "--mode=nocache").stdout == "None\n"
-    assert not list(cluster.root.rglob("*.sqlite"))
+    assert not files_under(cluster.root, "*.sqlite")
     assert run("print(cache.get(1))", "--runtimes=-loopy").stdout == "None\n"
     assert list(cluster.home.rglob("*.sqlite"))
 

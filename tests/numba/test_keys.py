@@ -38,7 +38,7 @@ def test_loaded_kernels_behave_as_compiled_ones(cluster, newest):
     cluster.run(*newest("features", 1))
     cluster.take_numba_compiles()
     cluster.run(*newest("features", 2, "unrelated"), node="b")
-    assert names_compiled(cluster) == ["halvings", "inspected", "total"]  # unresolved, inspected, recompiled
+    assert names_compiled(cluster) == ["inspected", "total"]  # the second is recompiled
 
 
 def test_ordinary_code_is_all_loaded(cluster, newest):

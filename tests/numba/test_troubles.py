@@ -1,7 +1,7 @@
 """Whatever is amiss, the program gets its result."""
 
 import pytest
-from harness import WORKLOADS
+from harness import WORKLOADS, files_under
 from probed import names_compiled
 
 # Runs a workload after altering Numba as another release might, before the hook sees it.
@@ -30,7 +30,7 @@ ALTERATIONS = {
 
 
 def own_cache_files(cluster):
-    return [*cluster.root.rglob("*.nb[ic]"), *WORKLOADS.rglob("troubles*.nb[ic]")]
+    return [*files_under(cluster.root, "*.nb[ic]"), *WORKLOADS.rglob("troubles*.nb[ic]")]
 
 
 def test_an_entry_that_raises_while_loading_is_a_miss(cluster, newest):

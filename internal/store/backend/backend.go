@@ -40,6 +40,7 @@ type Backend interface {
 	// Mark makes an empty name, which may exist already, and removes the name that it replaces, if there is one.
 	Mark(ctx context.Context, name, replaces string) error
 	// Remove deletes a name, or a folder that is empty. One that is already gone is no error.
+	// If another node made it, List must have shown it: until then, a network filesystem may remember "not found".
 	Remove(ctx context.Context, name string) error
 }
 

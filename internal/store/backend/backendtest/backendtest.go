@@ -122,7 +122,7 @@ func (p pair) claiming() {
 		}
 	}
 	p.lists("7", "7")
-	p.gives(nil, errors.Join(p.here.Remove(p.Context(), "v1/f/7"), p.here.Claim(p.Context(), "v1/f/7")))
+	p.gives(nil, errors.Join(p.there.Remove(p.Context(), "v1/f/7"), p.there.Claim(p.Context(), "v1/f/7")))
 }
 
 func (p pair) marking() {
