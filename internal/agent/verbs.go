@@ -14,6 +14,7 @@ import (
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/node/rundir"
 	"github.com/jitonce/jitonce/internal/protocol"
+	"github.com/jitonce/jitonce/internal/recipe"
 )
 
 // coreVerbs lists the requests that any adapter can make. docs/protocol.md describes them.
@@ -52,7 +53,7 @@ func (c *Conn) ticketOf(frame protocol.Frame) (*ticket, error) {
 
 // reply offers the ticket's entry, or else tells the adapter to compile.
 func (t *ticket) reply() protocol.Frame {
-	fields := protocol.Fields{"ticket": strconv.Itoa(t.id), "check": t.check}
+	fields := protocol.Fields{"ticket": strconv.Itoa(t.id), "check": t.check, "key": t.RecipeKey()}
 	if e := t.Entry; e != nil {
 		return protocol.Frame{Verb: "hit", Fields: fields, Size: e.BodySize, Body: e.Body()}
 	}
@@ -72,6 +73,7 @@ func (c *Conn) get(ctx context.Context, frame protocol.Frame) (reply protocol.Fr
 		}
 		request.NoLease = request.Hold <= 0
 	}
+	c.Cache.NoteOrigin(fields["origin"])
 	c.lastTicket++
 	t := &ticket{c.Cache.Get(ctx, request), c.lastTicket, fields["check"]}
 	c.tickets[t.id] = t
@@ -95,6 +97,7 @@ func (c *Conn) settle(how func(*ticket, protocol.Frame) error) Handler {
 			return protocol.Frame{}, err
 		}
 		delete(c.tickets, t.id)
+		defer c.Cache.SaveRecipes()
 		return OK(nil), how(t, frame)
 	}
 }
@@ -117,6 +120,11 @@ func put(t *ticket, frame protocol.Frame) error {
 	if frame.Fields["check"] != t.check {
 		t.Abandon("the adapter sent an entry for another key")
 		return nil
+	}
+	if body, given := frame.Fields["recipe"]; given {
+		t.LeaveRecipe(recipe.Recipe{
+			Body: body, Modules: strings.Fields(frame.Fields["modules"]), Needs: strings.Fields(frame.Fields["needs"]),
+		})
 	}
 	return t.Put(frame.Body, frame.Size, frame.Fields.Prefixed("note:"))
 }

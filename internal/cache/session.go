@@ -11,6 +11,7 @@ import (
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/recipe"
 )
 
 // A Program is a process that uses the cache, and what it asked for.
@@ -35,7 +36,8 @@ func (p Program) cachesNothing() bool {
 	return p.Settings.Mode == config.NoCache || p.Settings.Mode == config.Bypass
 }
 
-func (p Program) writesStore() bool {
+// WritesStore says whether its mode and rank let it.
+func (p Program) WritesStore() bool {
 	mode, rank := p.Settings.Mode, p.Labels.Rank
 	return mode == config.Normal || mode == config.Recache || (mode == config.Rank0 && (rank == "" || rank == "0"))
 }
@@ -49,6 +51,9 @@ type Notifier interface {
 // A Session is one thread of a program, which asks one thing at a time. Its tickets may nest.
 type Session struct {
 	Program
+	Origin     *recipe.Origin // nil until NoteOrigin
+	originText string
+
 	cache    *Cache
 	notifier Notifier
 	member   *flight.Member
@@ -57,8 +62,9 @@ type Session struct {
 	opening sync.Mutex
 	view    *tiers.View // nil until the stores are needed
 
-	mutex   sync.Mutex // a ticket may be settled from another goroutine
-	tickets []*Ticket  // the open ones, outermost first
+	mutex   sync.Mutex      // a ticket may be settled from another goroutine
+	tickets []*Ticket       // the open ones, outermost first
+	recipes []recipe.Recipe // not yet saved
 }
 
 // Connect begins a session. It touches no store until the first Get.
@@ -75,7 +81,7 @@ func (s *Session) tiers() *tiers.View {
 	defer s.opening.Unlock()
 	if s.view == nil {
 		s.view = s.cache.node.Open(tiers.Options{
-			Settings: s.Settings, Job: s.Labels.Job, Writes: s.writesStore(), Creates: s.writesStore() && s.Only == nil,
+			Settings: s.Settings, Job: s.Labels.Job, Writes: s.WritesStore(), Creates: s.WritesStore() && s.Only == nil,
 			Warn: s.Warn,
 		})
 	}
@@ -105,6 +111,7 @@ func (s *Session) Close() {
 		ticket.Entry.Close()
 		ticket.flight.End(flight.Orphaned)
 	}
+	s.SaveRecipes()
 }
 
 // Bypass records a compile that has no key.
@@ -150,7 +157,7 @@ func (s *Session) record(event journal.Event) {
 	}
 	// A program may have hundreds of helpers, whose lines would bury those of its kernels.
 	isHelpers := journal.IsHelper(event.Runtime) && (event.Kind == journal.Hit || event.Kind == journal.Compile)
-	if s.Settings.Log && event.Kind != journal.Use && !isHelpers {
+	if s.Settings.Log && event.Kind != journal.Use && event.Kind != journal.Origin && !isHelpers {
 		s.notifier.Say(describe(event))
 	}
 }

@@ -35,6 +35,7 @@ type Ticket struct {
 	asked, answered time.Time
 	waited          time.Duration
 	nested          time.Duration // spent on the tickets inside this one; guarded by the session's mutex
+	inner           time.Duration // the same, but with helpers' too
 }
 
 // Loaded records that the program is using the entry.
@@ -199,6 +200,9 @@ func (t *Ticket) settle(kind journal.Kind) journal.Event {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if i := slices.Index(s.tickets, t); i >= 0 {
+		if i > 0 {
+			s.tickets[i-1].inner += time.Since(t.asked)
+		}
 		if i > 0 && journal.IsHelper(t.Key.Runtime) { // its time is part of the kernel that it is compiled for
 			s.tickets[i-1].nested += t.nested
 		} else if i > 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/client"
 	"github.com/jitonce/jitonce/internal/runtimes"
+	"github.com/jitonce/jitonce/internal/warm"
 )
 
 // runInternal runs the commands by which jitonce's own parts start each other. Users never type them.
@@ -20,7 +21,7 @@ func runInternal(arguments []string) (status int, handled bool) {
 		client.Attach(os.Stdin, arguments[1])
 	case "agent":
 		socket := os.NewFile(client.ListenerDescriptor, "the agent's socket")
-		err = agent.Serve(socket, arguments[1], cache.DefaultTiming(), runtimes.Extensions())
+		err = agent.Serve(socket, arguments[1], cache.DefaultTiming(), append(runtimes.Extensions(), warm.Ahead()))
 	default:
 		return 0, false
 	}

@@ -22,6 +22,7 @@ import (
 
 // A manager is what the commands that look at or change a store work with.
 type manager struct {
+	values   config.Values
 	settings config.Settings
 	store    *store.Store
 	marks    store.Marks
@@ -49,6 +50,7 @@ func manage(command *cobra.Command, work func(m *manager, arguments []string) (r
 			return err
 		}
 		m := newManager(values.Settings(), ui.NewProgress(command.ErrOrStderr()))
+		m.values = values
 		found, err := work(m, arguments)
 		m.progress.Clear()
 		if found == nil {

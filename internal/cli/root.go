@@ -50,7 +50,7 @@ across processes, nodes and jobs, and never load a damaged or mismatched one.`,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
-		newRunCommand(), newEnvCommand(), newCCCommand(),
+		newRunCommand(), newEnvCommand(), newCCCommand(), newWarmCommand(),
 		newStatsCommand(), newExplainCommand(), newReportCommand(),
 		newLsCommand(), newRmCommand(), newGCCommand(), newVerifyCommand(), newExportCommand(), newImportCommand(),
 		newDoctorCommand(), newBisectCommand(), newConfigCommand(), newVersionCommand(),

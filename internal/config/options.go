@@ -44,6 +44,7 @@ func Options() []Option {
 		{Name: "numba", Flag: "numba", Default: "all", clean: oneOf("marked", "all"), Help: "`which` Numba functions to cache: all, or only those marked with cache=True"},
 		{Name: "salt", Flag: "salt", clean: cleanText, Help: "`text` mixed into every key"},
 		{Name: "max_wait", Flag: "max-wait", Default: "10m", clean: cleanDuration, Help: "the longest `time` to wait for one peer's compile"},
+		{Name: "ahead", Flag: "ahead", Default: "0", clean: cleanCount, Help: "after a miss, start this `number` of workers on each node to compile what the job needed before"},
 		{Name: "max_size", Flag: "max-size", Default: "5G", clean: cleanSize, Help: "the `size` that the store keeps itself under"},
 		{Name: "hang_after", Flag: "hang-after", Default: "30s", clean: cleanDuration, Help: "the `time` that a recognised deadlock must last"},
 		{Name: "on_hang", Flag: "on-hang", Default: "report", clean: oneOf("report", "kill", "ignore"), Help: "the `action` on a deadlock: report, kill or ignore"},
@@ -154,6 +155,14 @@ func cleanDuration(text, _ string) (string, error) {
 func cleanSize(text, _ string) (string, error) {
 	size, err := ParseSize(text)
 	return formatSize(size), err
+}
+
+func cleanCount(text, _ string) (string, error) {
+	count, err := strconv.ParseUint(squeeze(text), 10, 16)
+	if err != nil {
+		return "", errors.New("use a whole number such as 4, or 0 for none")
+	}
+	return strconv.FormatUint(count, 10), nil
 }
 
 func cleanRuntime(text, _ string) (string, error) {

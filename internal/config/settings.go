@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -31,6 +32,7 @@ type Settings struct {
 	Numba      string
 	Salt       string
 	MaxWait    time.Duration
+	Ahead      int
 	MaxSize    int64
 	HangAfter  time.Duration
 	OnHang     string
@@ -58,6 +60,7 @@ func Parse(texts map[string]string) Settings {
 		Log:        texts["log"] == "true",
 	}
 	settings.MaxWait, _ = ParseDuration(texts["max_wait"])
+	settings.Ahead, _ = strconv.Atoi(texts["ahead"])
 	settings.MaxSize, _ = ParseSize(texts["max_size"])
 	settings.HangAfter, _ = ParseDuration(texts["hang_after"])
 	for _, pair := range list("isolate", ',') {

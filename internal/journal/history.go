@@ -25,6 +25,8 @@ const clockSkew = 10 * time.Minute
 type History struct {
 	Files    []store.File // newest first
 	Progress *ui.Progress
+	// TrustedOnly passes over the journals that a stranger could have written. An Origin names a program to run.
+	TrustedOnly bool
 }
 
 // Open lists the journals in a store and in this node's scratch directory. With an error, it has those that it found.
@@ -68,11 +70,15 @@ func (h *History) read(scope Scope, wanted func(store.File) bool, visit func(Eve
 		if h.Progress.Add(1); !wanted(file) {
 			continue
 		}
-		r, err := file.Open()
+		open := file.Open
+		if h.TrustedOnly {
+			open = file.OpenTrusted
+		}
+		r, err := open()
 		if err == nil {
 			err = errors.Join(decode(r, scope, visit), r.Close())
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, store.ErrUntrusted) {
 			return fmt.Errorf("cannot read a journal: %w", err)
 		}
 	}
@@ -105,10 +111,15 @@ func decode(r io.Reader, scope Scope, visit func(Event)) error {
 
 // LastJob names this user's job that was active last, or is empty if there is none.
 func (h *History) LastJob() (string, error) {
+	return h.LastJobWith(func(event Event) bool { return event.Kind != Revoked })
+}
+
+// LastJobWith is LastJob by some of the events only.
+func (h *History) LastJobWith(counts func(Event) bool) (string, error) {
 	var last Event
 	mayBeLater := func(file store.File) bool { return file.Mine && !file.Modified.Add(clockSkew).Before(last.Time) }
 	err := h.read(Scope{}, mayBeLater, func(event Event) {
-		if event.Job != "" && event.Kind != Revoked && event.Time.After(last.Time) {
+		if event.Job != "" && counts(event) && event.Time.After(last.Time) {
 			last = event
 		}
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/recipe"
 )
 
 // A Kind says what happened.
@@ -25,6 +26,7 @@ const (
 	Compile Kind = "compile"   // a kernel with a key was compiled
 	Bypass  Kind = "bypass"    // a kernel was compiled past the cache: it has no key, or the mode is nocache
 	Revoked Kind = "set-aside" // an entry will never be loaded again
+	Origin  Kind = "origin"    // a program said where it finds its modules
 	Use     Kind = "use"       // an entry was needed, though no hit says so: it led on to another, or its journal has gone
 )
 
@@ -51,6 +53,7 @@ type Event struct {
 	Reason  string            `json:"reason,omitempty"`   // why the cache could not serve it, unless the key was simply absent
 	NotKept string            `json:"not_kept,omitempty"` // why a compile was not stored
 	Parts   map[string]string `json:"parts,omitempty"`    // for a compile, the key's parts
+	Origin  *recipe.Origin    `json:"origin,omitempty"`
 
 	// AsBypass marks a compile that even a warm run makes, of a kernel that the program did not ask to have cached:
 	// it cannot be stored, or only its data is new. It is counted as a bypass, and explained as a compile.

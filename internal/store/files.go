@@ -105,7 +105,7 @@ func (s *Store) Survey(shards []byte, visit Visitor) (all Clutter, err error) {
 
 // OtherLeftovers lists the leftovers outside the shards.
 func (s *Store) OtherLeftovers() (files []File, failures error) {
-	for _, folder := range []string{packsFolder, journalFolder, marksFolder, ""} {
+	for _, folder := range []string{packsFolder, journalFolder, recipesFolder, marksFolder, ""} {
 		names, err := s.list(folder, "")
 		wanted := isLeftover
 		if folder == "" {
@@ -143,7 +143,7 @@ func (s *Store) eachIn(folder string, visit func(folder, name string) error) err
 	return err
 }
 
-// A File is one of a store's files that is not an entry: a journal, a hint or a leftover.
+// A File is one of a store's files that is not an entry: a journal, some recipes, a hint or a leftover.
 type File struct {
 	backend.Info
 	store *Store

@@ -15,6 +15,7 @@ const (
 	packsFolder   = "v1/packs"
 	marksFolder   = "v1/marks"
 	journalFolder = "v1/journal"
+	recipesFolder = "v1/recipes"
 
 	entrySuffix      = ".entry"
 	leaseSuffix      = ".lease"
@@ -24,6 +25,7 @@ const (
 	packSuffix       = ".pack"
 	catalogSuffix    = ".catalog"
 	journalSuffix    = ".jsonl"
+	recipesSuffix    = ".recipes"
 	temporarySuffix  = ".tmp"
 
 	epochPrefix   = "epoch."
@@ -40,6 +42,7 @@ func entryName(ref entry.Ref) string                 { return shard(ref.Key) + "
 func markName(name string) string                    { return marksFolder + "/" + name }
 func packName(id entry.ID) string                    { return packsFolder + "/" + id.String() + packSuffix }
 func journalName(id entry.ID) string                 { return journalFolder + "/" + id.String() + journalSuffix }
+func recipesName(id entry.ID) string                 { return recipesFolder + "/" + id.String() + recipesSuffix }
 func catalogName(id entry.ID) string                 { return packsFolder + "/" + id.String() + catalogSuffix }
 
 // parseName reads the text between a name's prefix and its suffix.
@@ -74,7 +77,8 @@ func isTemporary(name string) bool {
 	final := strings.TrimSuffix(stem, path.Ext(stem))
 	return isName(name, final+".", temporarySuffix, entry.ParseID) &&
 		(isName(final, "", entrySuffix, entry.ParseRef) || isRecord(final) || isName(final, "", journalSuffix, entry.ParseID) ||
-			isName(final, "", packSuffix, entry.ParseID) || isName(final, "", catalogSuffix, entry.ParseID) || isCheckpoint(final))
+			isName(final, "", packSuffix, entry.ParseID) || isName(final, "", catalogSuffix, entry.ParseID) || isCheckpoint(final) ||
+			isName(final, "", recipesSuffix, entry.ParseID))
 }
 
 // isSillyRename recognises the name that an NFS client gives to a file which it removes while that is open.

@@ -25,6 +25,7 @@ _KINDS = {
     "on_hang": '"report", "kill" or "ignore"',
     "runtimes": 'a list of strings such as "-pocl"',
     "isolate": 'a mapping such as {"mytool": "MYTOOL_CACHE_DIR"}',
+    "ahead": "a whole number",
     "max_size": 'bytes or a string such as "5G"',
 }
 
@@ -85,7 +86,7 @@ def _spell_one(name: str, value: object) -> str:
             return f"{value:f}s"
         if name == "max_size":
             return f"{value:.0f}"
-        if name in ("salt", "job") and isinstance(value, int):
+        if name in ("salt", "job", "ahead") and isinstance(value, int):
             return str(value)
     raise TypeError(f"{name} takes {_KINDS.get(name, 'a string')}, not {type(value).__name__}")
 

@@ -42,6 +42,7 @@ def enable(
     numba: Literal["marked", "all"] | None = None,
     salt: str | int | None = None,
     max_wait: Duration | None = None,
+    ahead: int | None = None,
     max_size: str | int | None = None,
     hang_after: Duration | None = None,
     on_hang: Literal["report", "kill", "ignore"] | None = None,

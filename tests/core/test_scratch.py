@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import environments
-from harness import files_under, FETCH, WORKLOADS, wait_until
+from harness import FETCH, WORKLOADS, files_under, wait_until
 
 CACHE_VARIABLES = """
     NUMBA_CACHE_DIR POCL_CACHE_DIR TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR CUDA_CACHE_PATH CUPY_CACHE_DIR

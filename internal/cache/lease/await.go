@@ -77,6 +77,21 @@ func (k *Keeper) Await(ctx context.Context, request Request) Result {
 	return w.Result
 }
 
+// Try takes a key's lease if it is free, and never waits. If the store fails, there is no lease but nobody holds it.
+func (k *Keeper) Try(s *store.Store, key entry.Digest) (won *Lease, held bool) {
+	over, cancel := context.WithCancel(context.Background())
+	cancel()
+	result := k.Await(over, Request{
+		Store: s, Key: key, Holder: k.NewHolder(), MayClaim: true, Load: func([]entry.Ref) bool { return false }, Cycles: noCycles{},
+	})
+	return result.Lease, result.Outcome == GaveUp
+}
+
+type noCycles struct{}
+
+func (noCycles) WaitsFor() []string          { return nil }
+func (noCycles) WaitElsewhere([]string) bool { return false }
+
 // poll takes one look, acts on it, and reports whether the wait is over.
 func (w *wait) poll(ctx context.Context) (over bool) {
 	lease, over := w.look()

@@ -94,6 +94,7 @@ type sharedStore struct {
 	// on a healthy server. So they have no time limit, and cannot make the store count as hung.
 	unguarded *store.Store
 	usage     // guarded by the node's mutex
+	recipes   recipeWriter
 
 	readingMarks sync.Mutex
 	latest       cachedMarks

@@ -22,7 +22,7 @@ const roomy = 1 << 30
 
 func exported(t testing.TB, s sample.Store) []byte {
 	var data bytes.Buffer
-	if _, err := Export(&data, s.Inventory(), t.TempDir()); err != nil {
+	if _, err := Export(&data, s.Inventory(), nil, t.TempDir()); err != nil {
 		t.Fatal(err)
 	}
 	return data.Bytes()

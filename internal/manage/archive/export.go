@@ -1,6 +1,7 @@
 // Package archive moves entries between stores, in one file: a tar compressed by Zstandard.
 //
 // Its members are jitonce.json, the entries, and end.json. Every later release must still import format 1.
+// Recipes travel as the body of one more entry, so a release that knows none imports the archive all the same.
 package archive
 
 import (
@@ -17,6 +18,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/recipe"
 	"github.com/jitonce/jitonce/internal/store"
 )
 
@@ -28,6 +30,8 @@ const (
 	entrySuffix = ".entry"
 )
 
+var recipesKey = entry.Key{Runtime: "recipes", Name: "for jitonce warm"}
+
 type start struct {
 	Format int `json:"format"`
 }
@@ -36,10 +40,11 @@ type start struct {
 type Exported struct {
 	inventory.Total
 	Damaged int `json:"damaged"` // entries left out
+	Recipes int `json:"recipes"`
 }
 
-// Export writes the items to w, each one verified. Large ones pass through spoolDir.
-func Export(w io.Writer, items *inventory.Inventory, spoolDir string) (done Exported, err error) {
+// Export writes the items to w, each one verified, and the recipes. Large ones pass through spoolDir.
+func Export(w io.Writer, items *inventory.Inventory, recipes []recipe.Recipe, spoolDir string) (done Exported, err error) {
 	compressed, err := zstd.NewWriter(w, zstd.WithEncoderConcurrency(2))
 	if err != nil {
 		return done, err
@@ -67,13 +72,30 @@ func Export(w io.Writer, items *inventory.Inventory, spoolDir string) (done Expo
 			done.Add(e.Size())
 		}
 	}
-	if err = addJSON(members, endName, done.Total); err == nil {
+	all := done.Total
+	if done.Recipes = len(recipes); len(recipes) > 0 {
+		size, err := addRecipes(members, recipe.Encode(recipes), spoolDir)
+		if all.Add(size); err != nil {
+			return done, err
+		}
+	}
+	if err = addJSON(members, endName, all); err == nil {
 		err = members.Close()
 	}
 	if err == nil {
 		err = compressed.Close()
 	}
 	return done, err
+}
+
+func addRecipes(members *tar.Writer, lines []byte, spoolDir string) (size int64, err error) {
+	meta := entry.Meta{Key: recipesKey, Created: time.Now()}
+	e, err := entry.Seal(recipesKey.Digest(), meta, 0, bytes.NewReader(lines), int64(len(lines)), spoolDir)
+	if err != nil {
+		return 0, err
+	}
+	defer e.Close()
+	return e.Size(), add(members, entryFolder+e.String()+entrySuffix, e.Size(), e.Bytes())
 }
 
 func add(members *tar.Writer, name string, size int64, content io.Reader) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/recipe"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
@@ -15,6 +16,7 @@ type Imported struct {
 	inventory.Total
 	Present  int `json:"present"`   // entries that the store had already
 	SetAside int `json:"set_aside"` // entries that the store has revoked
+	Recipes  int `json:"recipes"`   // that the store lacked
 }
 
 // Import adds an archive's entries, of at most maxSize in all, to the store that target lists.
@@ -61,6 +63,10 @@ func Import(r io.ReadSeeker, target *inventory.Inventory, maxSize int64, spoolDi
 				return classify(err)
 			}
 			defer e.Close()
+			if ref.Key == recipesKey.Digest() {
+				done.Recipes, err = importRecipes(e, target)
+				return err
+			}
 			if err := target.Store.Put(e); err != nil {
 				return fmt.Errorf("the store cannot be written, after %s: %w", done.Total, err)
 			}
@@ -70,6 +76,17 @@ func Import(r io.ReadSeeker, target *inventory.Inventory, maxSize int64, spoolDi
 		return nil
 	})
 	return done, err
+}
+
+func importRecipes(e *entry.Entry, target *inventory.Inventory) (added int, err error) {
+	lines, err := io.ReadAll(io.LimitReader(e.Body(), 2*recipe.MaxBytes))
+	if err == nil {
+		added, err = recipe.Add(target.Store, recipe.Decode(lines))
+	}
+	if err != nil {
+		return 0, fmt.Errorf("the store cannot take the recipes: %w", err)
+	}
+	return added, nil
 }
 
 // check reads a whole archive, and counts its entries.

@@ -12,7 +12,7 @@ import (
 
 // A checkpoint is this line and then the fields of a state, as varints, with each list's length in front of it.
 // A release that changes the fields or the phases changes the line, and starts anew where it finds another.
-const checkpointMagic = "jitonce gc 1\n"
+const checkpointMagic = "jitonce gc 2\n"
 
 // encode also records the attempt at which this checkpoint was reached.
 func (s *state) encode(attempt int) []byte {

@@ -2,13 +2,16 @@ package gc
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
+	"github.com/jitonce/jitonce/internal/recipe"
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/ui"
 )
@@ -50,7 +53,7 @@ type phase func(count int) (done bool, err error)
 
 func (r *round) phases() []phase {
 	return []phase{
-		r.listRevoked, r.listShards, r.listJournals, r.findRoom, r.readJournals, r.choose,
+		r.listRevoked, r.listShards, r.listJournals, r.findRoom, r.trimRecipes, r.readJournals, r.choose,
 		r.removeEntries, r.carryUses, r.removeFiles, r.tidy, r.purgeRevoked, r.forgetRevoked,
 	}
 }
@@ -157,6 +160,24 @@ func (r *round) findRoom(int) (bool, error) {
 		r.room -= r.room / 10
 	}
 	r.carried = make([]bool, len(r.items))
+	return true, nil
+}
+
+func (r *round) trimRecipes(int) (bool, error) {
+	files, err := r.store.RecipeFiles()
+	r.room -= min(recipe.Size(files), r.policy.MaxSize/20, recipe.MaxBytes)
+	if err == nil && !r.policy.DryRun {
+		err = recipe.Trim(r.store, files, recipe.Room(r.policy.MaxSize), func() map[string]bool {
+			keys := make(map[string]bool, len(r.items))
+			for _, item := range r.items {
+				keys[recipe.KeyOf(item.Key)] = true
+			}
+			return keys
+		})
+	}
+	if err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) { // the next round will have room
+		r.failure = cmp.Or(r.failure, fmt.Errorf("cannot trim the recipes: %w", firstPathError(err)))
+	}
 	return true, nil
 }
 

@@ -87,6 +87,16 @@ func StepScope() string {
 	return strings.Join(scope, "\x00")
 }
 
+// IsLaunchers reports whether a variable may tell a library, such as MPI, that its process is one of a job's ranks.
+func IsLaunchers(variable string) bool {
+	prefixes := []string{
+		"SLURM_", "OMPI_", "ORTE_", "PRTE_", "PMIX_", "PMI_", "HYDRA_", "HYDI_", "MPI_LOCAL", "MV2_COMM_", "MPIRUN_", "PALS_", "ALPS_",
+		"FLUX_", "JSM_", "TORCHELASTIC_",
+	}
+	names := []string{"RANK", "LOCAL_RANK", "GROUP_RANK", "ROLE_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "JOB_COMPLETION_INDEX"}
+	return slices.Contains(names, variable) || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+}
+
 // An environment is a getenv.
 type environment func(variable string) string
 

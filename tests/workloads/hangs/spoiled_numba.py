@@ -18,7 +18,9 @@ def spoiled_object(library):
         return code
     if fault == "wrong":
         return code.replace(victim, struct.pack("q", -1))
-    return code[:58] + b"\x01" + code[59:]  # the size of a section's header; LLVM aborts on an object that it cannot read
+    return (
+        code[:58] + b"\x01" + code[59:]
+    )  # the size of a section's header; LLVM aborts on an object that it cannot read
 
 
 def make(value):

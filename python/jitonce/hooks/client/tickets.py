@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from .. import barrier
-from . import blame
+from . import blame, recipes
 from .blame import Uncachable
 from .channels import Channel, call
+from .recipes import Recipe
 from .wire import MAX_BODY, NO_REPLY
 
 T = TypeVar("T")
@@ -30,8 +31,10 @@ class Ticket:
     def __init__(self, key: Key, owner: barrier.Call | None) -> None:
         self.entry: bytes | None = None  # None gives this process the duty to compile
         self.wanted = False  # whether a put would be stored
+        self.recipe_key = ""  # by which a caller's recipe needs this compile
         self.owner = owner  # the hooked call at whose end the ticket is abandoned, if it is still open
         self._runtime = owner.runtime if owner else ""
+        self._key = key
         self._channel = Channel()
         # The agent repeats this in its replies and demands it with a put, so neither side can mistake the key.
         self._check = hashlib.sha256(ascii((key.runtime, dict(key.parts))).encode()).hexdigest()[:32]
@@ -82,7 +85,7 @@ class Ticket:
         if self._id:
             self._ask("reject", {"ticket": self._id, "reason": reason})
 
-    def put(self, entry: bytes, notes: Mapping[str, str] | None = None) -> None:
+    def put(self, entry: bytes, notes: Mapping[str, str] | None = None, recipe: Recipe | None = None) -> None:
         """Publish the compile. Notes are named inputs that only the compile itself revealed."""
         if barrier.has_failed(self._runtime):  # the hooks were skipped for a part of this compile
             self.abandon("a hook failed during the compile")
@@ -90,6 +93,10 @@ class Ticket:
             self.refuse("the entry is larger than 1 GiB")
         else:
             fields = {f"note:{name}": value for name, value in (notes or {}).items()}
+            if recipe is not None:
+                fields.update(recipe=recipe.body, modules=" ".join(recipe.modules), needs=" ".join(recipe.needs))
+            if recipes.worker is not None and self.wanted:
+                recipes.worker.stored[self._key.runtime] += 1
             self._settle("put", {**fields, "check": self._check}, entry)
 
     def try_put(self, dump: Callable[[], bytes]) -> None:
@@ -130,6 +137,7 @@ class Ticket:
             raise RuntimeError("the agent answered for another key")
         self.entry = reply.body if reply.verb == "hit" else None
         self.wanted = reply.fields.get("keep") == "yes"
+        self.recipe_key = reply.fields.get("key", "")
         self._id = reply.fields.get("ticket", "")
 
     def _settle(self, verb: str, fields: Mapping[str, str] | None = None, body: bytes = b"") -> None:
@@ -141,23 +149,37 @@ class Ticket:
         self._channel.release()
 
 
-def get(key: Key, *, hold: float | None = None, until: barrier.Call | None = None, family: str = "") -> Ticket:
+def get(
+    key: Key,
+    *,
+    hold: float | None = None,
+    until: barrier.Call | None = None,
+    family: str = "",
+    has_recipe: bool = False,
+) -> Ticket:
     """Return the entry, after waiting for a peer that compiles it, or else the duty to compile it.
 
     A ticket that is still open when the hooked call `until` ends is abandoned. That is the innermost call by default.
     Where the hook may never see the compile end, `hold` bounds in seconds how long peers wait for it.
     With hold=0 nobody waits, in either direction.
     A `family` says that the program did not ask for this kernel to be cached; docs/protocol.md has what follows.
+    `has_recipe` is for a kernel whose `put` brings one: the job can then be warmed, and a miss may start workers.
     """
     ticket = Ticket(key, until or next(barrier.calls(), None))
     fields = {"runtime": key.runtime, "name": key.name, "check": ticket._check}
     fields.update({f"part:{name}": value for name, value in key.parts.items()})
     if family:
         fields["family"] = family
+    if recipes.worker is not None:
+        hold = recipes.worker.hold if hold is None else hold
+    elif has_recipe:
+        fields["origin"] = recipes.origin()
     if hold is not None:
         fields["hold"] = f"{hold:f}s"
     try:
         ticket._ask("get", fields)
+        if ticket.wanted and "origin" in fields:
+            recipes.report_miss(key.runtime, key.name)
     except BaseException as error:  # outside a hook, no barrier would release the connection
         ticket.__exit__(type(error))
         raise

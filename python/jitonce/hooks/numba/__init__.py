@@ -26,6 +26,8 @@ On a hit:
 Compiles nest, since Numba compiles a callee while it types the caller. It also compiles helpers: functions that only
 ever become part of their callers, such as its own implementation of np.mean. They take the same steps, so that an
 edited kernel is built from loaded helpers. All of this runs under Numba's compiler lock.
+
+Each stored compile also leaves a recipe, from which a worker of `jitonce warm` can ask for it again: see `recipes`.
 """
 
 from __future__ import annotations
@@ -41,7 +43,7 @@ from .. import client, load
 TITLE = "Numba"
 
 _OLDEST = (0, 59)
-_PARTS = ("compiles", "inspection", "links", "loops", "marks", "subroutines", "watch")
+_PARTS = ("compiles", "inspection", "links", "loops", "marks", "births", "subroutines", "watch")
 
 
 def install(numba: ModuleType) -> None:

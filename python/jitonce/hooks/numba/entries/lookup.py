@@ -41,6 +41,7 @@ class Kernel(Protocol):
     def family(self) -> str: ...
     def roots(self) -> dict[str, Edge]: ...
     def way_to_compile_again(self) -> Callable[[], Any]: ...
+    def recipe(self, used: trace.Trace) -> client.Recipe: ...
 
 
 class Lookup(NullCache):
@@ -81,8 +82,8 @@ class Lookup(NullCache):
             made = entry.make(result, used, self._kernel.roots(), is_helper=self._kernel.is_helper)
             data = made.dumps()
         if caught.error is None:
-            self._ticket.put(data, made.notes())
-            return self._mark_shared(used)
+            self._ticket.put(data, made.notes(), self._kernel.recipe(used))
+            return self._mark_shared(used, self._ticket)
         settle = self._ticket.refuse if isinstance(caught.error, Unstorable) else self._ticket.abandon
         settle(reason(caught.error))
         self._warn_of_loss(result, reason(caught.error))
@@ -132,7 +133,8 @@ class Lookup(NullCache):
         if self._kernel.is_helper:  # `explain` has no use for its many parts, which would swell entries and journals
             toolchain = {"toolchain": digest_of(repr(toolchain))}
         key = Key(runtime_of(self._kernel), self._name, {**self._parts, **toolchain})
-        self._ticket = client.get(key, hold=hold, until=self._call, family=self._family)
+        is_kernel = not self._kernel.is_helper
+        self._ticket = client.get(key, hold=hold, until=self._call, family=self._family, has_recipe=is_kernel)
         return self._ticket
 
     def _try(self, ticket: client.Ticket, *, check: bool) -> tuple[Any, dict[str, str]]:
@@ -156,7 +158,7 @@ class Lookup(NullCache):
             if caught.error is None and result is not None:
                 ticket.loaded()
                 result.library.compile_again = self._kernel.way_to_compile_again()
-                self._mark_shared(trace.of(result.library))
+                self._mark_shared(trace.of(result.library), ticket)
                 for kernel, version in candidate.promised:
                     signatures.give(kernel, version)
                 return result, {}
@@ -175,9 +177,9 @@ class Lookup(NullCache):
             raise Uncachable("numba.config changed during the compile")
         return used
 
-    def _mark_shared(self, used: trace.Trace | None) -> None:
+    def _mark_shared(self, used: trace.Trace | None, ticket: client.Ticket) -> None:
         assert used is not None
-        used.shared_as, used.key = self._name, marshal.dumps(self._parts)
+        used.shared_as, used.key, used.recipe_key = self._name, marshal.dumps(self._parts), ticket.recipe_key
 
     def _warn_of_loss(self, result: Any, why: str) -> None:
         """Where Numba's own cache would have kept the kernel, the program is slower than it is without jitonce."""

@@ -6,6 +6,7 @@ watch.py      type inference and lowering, to fill in the trace
 links.py      addresses and recursive calls, which a process that loads must fill in
 loops.py      the loops around ufuncs and gufuncs, which are entries of their own
 marks.py      `cache=True`
+births.py     the making of each jitted function, so that a recipe can name it
 inspection.py the ways in which a program looks at what has been compiled
 wrapping.py   applies all of these, or none
 """

@@ -14,7 +14,7 @@ from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
-from ... import client
+from ... import client, load
 from ...barrier import Call, calls, catching, for_program, guard
 from ...client import Uncachable
 from ..entries import frozen_helpers, live
@@ -171,6 +171,11 @@ class Request:
         function = _with_present_globals(self.function)
         compile_it = functools.partial(self._compile_uncached, function, self.args, self._return_type)
         return functools.partial(_compile_again, compile_it, self._inherited, parts.settings())
+
+    def recipe(self, used: trace.Trace) -> client.Recipe:
+        write = load("numba.recipes.writing").write  # a process that only loads is spared this import
+        found: client.Recipe = write(self._compiler, (self.args, self._return_type), self._inherited, used)
+        return found
 
     def _is_overload(self) -> bool:
         """Python cannot call the implementation of an overload, or a subroutine."""

@@ -20,15 +20,15 @@ from .request import Request, enter, keeps_helpers
 from .wrapping import wraps
 
 # With fastmath, these are all that a subroutine takes on from its caller's context, by Numba's `_make_subtarget`.
-_INHERITED = ("enable_debuginfo", "enable_boundscheck", "enable_nrt")
+INHERITED = ("enable_debuginfo", "enable_boundscheck", "enable_nrt")
 
 
-class _Subroutine:
+class Subroutine:
     def __init__(self, context: Any, function: FunctionType, local_types: dict[str, Any]) -> None:
         self.py_func, self.locals, self.cache = function, local_types, NullCache()
         caller = ConfigStack.top_or_none()
         self.targetoptions = {
-            **{name: bool(getattr(context, name)) for name in _INHERITED},
+            **{name: bool(getattr(context, name)) for name in INHERITED},
             "fastmath": sorted(getattr(context.fastmath, "flags", ())),
             "nrt": caller is not None and caller.is_set("nrt") and caller.nrt,
             "error_model": "python",
@@ -44,7 +44,7 @@ def install() -> None:
         if options.get("flags") is not None or not _is_shared(self, impl, sig):
             return call(self, builder, impl, sig, **options)
         enter(call)
-        subroutine = _Subroutine(self, impl, options.get("locals") or {})
+        subroutine = Subroutine(self, impl, options.get("locals") or {})
         request = Request(
             call, subroutine, sig, subroutine.targetoptions, functools.partial(_compile, self, subroutine)
         )
@@ -77,7 +77,7 @@ def _is_shared(context: Any, function: Any, signature: Any) -> bool:
     )
 
 
-def _compile(context: Any, subroutine: _Subroutine, function: FunctionType, args: Any, return_type: Any) -> Any:
+def _compile(context: Any, subroutine: Subroutine, function: FunctionType, args: Any, return_type: Any) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = subroutine.targetoptions["nrt"]

@@ -46,6 +46,8 @@ class Trace:
         self.filters: Any = None  # the list of warning filters under which its compile began
         self.shared_as = ""  # the kernel's name, if other processes may have the same machine code
         self.key = b""  # and then its key, marshalled, less the toolchain's parts
+        self.recipe_key = ""  # and what recipes call that key
+        self.parts: dict[int, Trace] = {}  # by serial: the traces that it has absorbed itself
         self._absorbed: set[int] = set()
 
     def ask(self, subject: Any, args: Any, keywords: tuple[str, ...] = ()) -> bool:
@@ -72,6 +74,7 @@ class Trace:
             self.companions.update(other.companions)
             self.refuse(other.refusal)
             self._absorbed.add(other.serial)
+            self.parts[other.serial] = other
 
     def absorb_again(self, other: Trace) -> None:
         """For a trace that has been added to since it was absorbed."""
