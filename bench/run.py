@@ -13,12 +13,16 @@ import programs
 import startup
 import stores
 import storms
+import warming
 from measure import Bench, row
 
 PARTS: dict[str, Callable[[Bench], None]] = {
     "edit": programs.measure_edit,
     "packages": programs.measure_packages,
     "chain": programs.measure_chain,
+    "warming-jobs": warming.measure_jobs,
+    "warming-import": warming.measure_import,
+    "warming-ahead": warming.measure_ahead,
     "startup": startup.measure,
     "agent": agent.measure_load,
     "waiting": agent.measure_waiting,

@@ -91,6 +91,23 @@ def test_numba_compiles_once_for_each_cpu(cluster, numba_python):
     assert [compiles("a"), compiles("b", *QEMU), compiles("c", *QEMU), compiles("b")] == [1, 1, 0, 0]
 
 
+@pytest.mark.long
+def test_a_job_is_warmed_for_another_cpu(cluster, numba_python):
+    (cluster.work / "sums.py").write_text(SUM.rpartition("probe.check")[0])
+    job = ["-c", "import numpy, sums; print(sums.total(numpy.ones(1000)))"]
+    cluster.env.update(OPENBLAS_CORETYPE="Nehalem", PYTHONPATH=WORKLOADS / "numba")
+    emulated = cluster.work / "python"
+    emulated.write_text(f'#!/bin/sh\nexec {" ".join(QEMU)} {numba_python} "$@"\n')
+    emulated.chmod(0o755)
+
+    expected = cluster.run(numba_python, *job).stdout
+    cold = cluster.take_numba_compiles()
+    cluster.jitonce("warm", "--last", "--python", emulated, "--timeout=5m", node="b")
+    assert cluster.take_numba_compiles() == cold
+    assert cluster.run(emulated, *job, node="c").stdout == expected
+    assert cluster.take_numba_compiles() == []
+
+
 def test_cc_resolves_march_native_for_each_cpu(cluster):
     (cluster.work / "k.c").write_text(SOURCE)
     log = cluster.work / "compiles"

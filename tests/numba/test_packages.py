@@ -1,5 +1,6 @@
 """Real packages give the results that they give uncached, and compile each kernel once."""
 
+import shutil
 import time
 
 import environments
@@ -84,3 +85,31 @@ def test_a_package_compiles_nothing_when_warm(cluster, package, own_cache, envir
     cluster.take_numba_compiles()
     assert output(cluster.start(*command, node="b")) == expected
     assert cluster.take_numba_compiles() == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("environment", "name", "source", "callee"),
+    [
+        ("numba-packages", "stumpy_profile", "stumpy/core.py", "_merge_topk_ρI"),  # noqa: RUF001
+        ("numba-libraries", "quantecon_solvers", "quantecon/optimize/pivoting.py", "_pivoting"),
+        ("numba-packages", "umap_embedding", "umap/utils.py", "tau_rand_int"),
+    ],
+)
+def test_a_package_is_warmed_after_an_edit_to_a_callee(cluster, package, environment, name, source, callee):
+    command, top = package(environment, name), source.partition("/")[0]
+    shutil.copytree(next(command[0].parents[1].glob(f"lib/*/site-packages/{top}")), cluster.work / top)
+    cluster.env["PYTHONPATH"] = f"{cluster.work}:{PROGRAMS}"
+    expected = output(cluster.start(*command))
+    cold = cluster.take_numba_compiles()
+
+    text = (cluster.work / source).read_text()
+    body = text.index('"""', text.index('"""', text.index(f"def {callee}(")) + 3) + 3
+    (cluster.work / source).write_text(f"{text[:body]}\n    edited = 1{text[body:]}")
+    cluster.jitonce("warm", "--last", node="b")
+    warmed = cluster.take_numba_compiles()
+    assert any(callee in line for line in warmed)
+    assert output(cluster.start(*command, node="c")) == expected
+    left = cluster.take_numba_compiles()
+    assert len(left) <= len(cold) / 20
+    print(len(cold), "compiles cold,", len(warmed), "in warming and", len(left), "after it")

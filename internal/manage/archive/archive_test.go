@@ -16,6 +16,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/manage/inventory/sample"
+	"github.com/jitonce/jitonce/internal/recipe"
 )
 
 const roomy = 1 << 30
@@ -48,6 +49,23 @@ func TestRoundTrip(t *testing.T) {
 	}
 	if names := to.Names(inventory.Filter{}); !slices.Equal(names, []string{"large", "small"}) {
 		t.Errorf("the store has %q", names)
+	}
+}
+
+func TestRecipesTravelButAreNoEntries(t *testing.T) {
+	var data bytes.Buffer
+	from, to := sample.New(t.TempDir()), sample.New(t.TempDir())
+	from.Kernel("small", 10)
+	if done, err := Export(&data, from.Inventory(), []recipe.Recipe{{Key: "k", Job: "7"}}, t.TempDir()); err != nil || done.Entries != 1 {
+		t.Fatalf("got %+v, %v", done, err)
+	}
+	for _, added := range []int{1, 0} {
+		if done, err := importInto(to, data.Bytes(), roomy); err != nil || done.Entries != added || done.Recipes != added {
+			t.Errorf("got %+v, %v", done, err)
+		}
+	}
+	if book, _ := recipe.Read(to.Store); len(book.All) != 1 || len(to.Inventory().Items) != 1 {
+		t.Errorf("the store has %v and %v", book.All, to.Inventory().Items)
 	}
 }
 

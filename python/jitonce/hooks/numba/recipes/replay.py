@@ -37,12 +37,12 @@ _templates: dict[tuple[str, str], dict[Any, None]] = {}
 
 
 def install(_: ModuleType) -> None:
-    def note_ufunc(call: barrier.Call, self: Any, dispatcher: Any, *args: Any) -> None:
-        call(self, dispatcher, *args)
-        _ufuncs[id(dispatcher)] = self
+    def note_ufunc(call: barrier.Call, self: Any, /, *args: Any, **keywords: Any) -> None:
+        call(self, *args, **keywords)
+        _ufuncs[id(dispatcher_of(self))] = self
 
     for kind in (DUFunc, GUFunc):
-        barrier.wraps("numba", kind, "_initialize")(note_ufunc)
+        barrier.wraps("numba", kind, "__init__")(note_ufunc)
     if worker.defers:
         deferring.install()
 
