@@ -19,3 +19,17 @@ def frozen(_):
 
 assert njit(lambda: frozen())() == 1
 RESIZED.resize(20)
+
+BOTH = np.ones(3)
+head = register_jitable(lambda: BOTH[0])
+reads_it_too = njit(lambda x: x + head() + BOTH[1])
+assert reads_it_too(1.0) == 3
+BOTH[0] = 100
+assert reads_it_too(1) == 3
+
+COLUMN = np.ones(3)[:, None]  # an ordinary copy of this has other strides
+corner = register_jitable(lambda: COLUMN[0, 0])
+cornered = njit(lambda x: x + corner())
+assert cornered(1.0) == 2
+COLUMN = 100 * COLUMN
+assert cornered(1) == 2

@@ -81,8 +81,10 @@ def note(library: Any, roots: list[Edge]) -> None:
     if not _helpers(visited) and not _module_bindings(visited):
         return
     edges = session.graph.reach(roots)
-    if of_helpers := [*map(_with_copy, _bindings(_helpers(edges))), *_module_bindings(edges)]:
+    if of_helpers := [*_bindings(_helpers(edges)), *_module_bindings(edges)]:
         of_kernels = _bindings(value.py_func for how, value in edges if how is values.unit)
+        copies: dict[int, Any] = {}
+        of_helpers, of_kernels = ([_with_copy(each, copies) for each in group] for group in (of_helpers, of_kernels))
         digests = [(root, session.graph.digest(root)) for root in roots]
         library.load = _Load(of_helpers, of_kernels, digests, set(compiled_functions(edges)))
         _libraries.add(library)
@@ -126,12 +128,17 @@ def _helpers(edges: list[Edge]) -> list[FunctionType]:
     return [value for how, value in edges if type(value) is FunctionType and how in (values.body, values.python)]
 
 
-def _with_copy(binding: Binding) -> Binding:
+def _with_copy(binding: Binding, copies: dict[int, Any]) -> Binding:
+    """`copies` has one for each array, by its id, since several variables may hold the same."""
     array = binding.value
-    is_small = type(array) is np.ndarray and array.nbytes <= _LARGEST_COPIED_ARRAY
-    if is_small and array.flags.forc and not array.dtype.hasobject:  # Numba reads a strided one in place
-        return _ArrayCopy(binding.owner, binding.name, array.copy(order="K"))
-    return binding
+    is_small = type(array) is np.ndarray and 0 < array.nbytes <= _LARGEST_COPIED_ARRAY
+    if not is_small or not array.flags.forc or array.dtype.hasobject:  # Numba reads a strided one in place
+        return binding
+    if id(array) not in copies:
+        # `array.copy()` would not do: a key has the strides, even those of an axis of length 1, which that changes.
+        copy = copies[id(array)] = np.ndarray(array.shape, array.dtype, bytearray(array.tobytes("A")), 0, array.strides)
+        copy.flags.writeable = array.flags.writeable
+    return _ArrayCopy(binding.owner, binding.name, copies[id(array)])
 
 
 def _contents(array: Any) -> tuple[Any, ...]:
