@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/cache"
@@ -73,6 +74,13 @@ func (c *Conn) get(ctx context.Context, frame protocol.Frame) (reply protocol.Fr
 		}
 		request.NoLease = request.Hold <= 0
 	}
+	request.Missed = sync.OnceFunc(func() {
+		for _, extension := range c.agent.extensions {
+			if extension.Missed != nil {
+				extension.Missed(c, fields)
+			}
+		}
+	})
 	c.Cache.NoteOrigin(fields["origin"])
 	c.lastTicket++
 	t := &ticket{c.Cache.Get(ctx, request), c.lastTicket, fields["check"]}
@@ -124,6 +132,7 @@ func put(t *ticket, frame protocol.Frame) error {
 	if body, given := frame.Fields["recipe"]; given {
 		t.LeaveRecipe(recipe.Recipe{
 			Body: body, Modules: strings.Fields(frame.Fields["modules"]), Needs: strings.Fields(frame.Fields["needs"]),
+			Premises: strings.Fields(frame.Fields["premises"]),
 		})
 	}
 	return t.Put(frame.Body, frame.Size, frame.Fields.Prefixed("note:"))

@@ -24,6 +24,8 @@ type Request struct {
 	NoLease bool
 	// Family, if not empty, says that the program did not ask for this kernel to be cached. See variants.go.
 	Family string
+	// Missed, if not nil, is called when this request looks in a store for its whole node, and does not find the key.
+	Missed func()
 }
 
 // After MaxWait one waiter takes over, and the rest wait for that one. If a compile cannot finish while its peers wait,
@@ -174,7 +176,13 @@ func (t *Ticket) awaitLease(ctx context.Context, f *flight.Flight) (result lease
 		}
 		result = s.cache.leases.Await(ctx, lease.Request{
 			Store: tier.Store, Key: t.digest, Holder: s.holder, MayClaim: view.CanWrite(tier), MaxWait: s.Settings.MaxWait,
-			Load: func(refs []entry.Ref) bool { return t.search.Load(tier, refs) }, Cycles: f,
+			Cycles: f, Load: func(refs []entry.Ref) bool {
+				found := t.search.Load(tier, refs)
+				if !found && t.Missed != nil {
+					t.Missed()
+				}
+				return found
+			},
 		})
 		if t.waited += result.Waited; result.Stalled {
 			t.Reason = reasonStalled

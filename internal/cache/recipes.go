@@ -24,7 +24,7 @@ func (s *Session) NoteOrigin(text string) {
 // RecipeKey is what the recipes of its callers call this ticket's compile.
 func (t *Ticket) RecipeKey() string { return recipe.KeyOf(t.digest) }
 
-// LeaveRecipe comes just before Put. The adapter has filled in the body, the modules and the needs.
+// LeaveRecipe comes just before Put. The adapter has filled in what only it can know.
 func (t *Ticket) LeaveRecipe(r recipe.Recipe) {
 	if !t.Keep || t.Entry != nil {
 		return

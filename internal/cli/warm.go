@@ -222,7 +222,8 @@ type warmResult struct {
 func (r *warmResult) write(out io.Writer) error {
 	switch {
 	case r.Recipes == 0 && r.Job != "":
-		return say(out, "job %s left no recipe to replay: it used no Numba, or all its compiles are in its main script", r.Job)
+		return say(out, "job %s has no recipe to replay. Numba kernels leave one if a module defines them; "+
+			"if an older jitonce compiled them, run the job once with --mode recache", r.Job)
 	case r.Recipes+r.Compiles == 0:
 		return say(out, "importing %s compiles nothing; run a job that calls its kernels, and then `jitonce warm --last`", strings.Join(r.Modules, " and "))
 	}

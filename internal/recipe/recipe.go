@@ -26,9 +26,11 @@ type Recipe struct {
 	Needs   []string  `json:"needs,omitempty"`   // the keys of the callees and helpers that it used directly
 	Modules []string  `json:"modules,omitempty"` // to import first
 	Body    string    `json:"body,omitempty"`    // empty if no worker could ask for it, as with a kernel in __main__
+	// Premises are what its process had settled for good before this compile. A worker takes on all of a job's at once.
+	Premises []string `json:"premises,omitempty"`
 
 	Job    string  `json:"-"`
-	Origin *Origin `json:"-"` // nil if a worker made it
+	Origin *Origin `json:"-"`
 }
 
 // An Origin says where a Python program found its modules.
@@ -37,6 +39,9 @@ type Origin struct {
 	Directory string   `json:"directory"`
 	Path      []string `json:"path"`           // an empty item stands for the interpreter's own directories
 	Main      string   `json:"main,omitempty"` // the name under which an import would run the main script
+
+	ImportsMain bool `json:"imports_main,omitempty"` // the program has made that import itself
+	Worker      bool `json:"worker,omitempty"`       // it is a worker that stands in for the program
 }
 
 // IsSameProgram judges by the main script, whose directory Python puts first on the path.

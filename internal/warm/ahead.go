@@ -15,7 +15,7 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-// A crew is the workers that an agent runs for one job, and the processes whose misses they answer.
+// A crew is the workers that an agent runs for one job, and that job's processes on this node.
 type crew struct {
 	misses   chan miss
 	programs map[int]bool
@@ -37,24 +37,31 @@ type crews struct {
 	byJob map[string]*crew
 }
 
-// Ahead returns the part of the agent that serves the setting `ahead`. Adapters tell it of each kernel that they miss.
+// Ahead returns the part of the agent that serves the setting `ahead`.
 func Ahead() agent.Extension {
 	all := &crews{byJob: map[string]*crew{}}
-	return agent.Extension{Verbs: func(c *agent.Conn) map[string]agent.Handler {
-		return map[string]agent.Handler{"missed": func(_ context.Context, frame protocol.Frame) (protocol.Frame, error) {
-			m := miss{frame.Fields["runtime"], frame.Fields["name"], c.Program.Program, c.Cache.Origin, nil}
-			for name, value := range frame.Fields.Prefixed("variable:") {
+	return agent.Extension{
+		Watch: func(_ context.Context, p *agent.Program) { all.join(p) },
+		Missed: func(c *agent.Conn, get protocol.Fields) {
+			m := miss{get["runtime"], get["name"], c.Program.Program, c.Cache.Origin, nil}
+			for name, value := range get.Prefixed("variable:") {
 				m.environment = append(m.environment, name+"="+value)
 			}
-			if m.origin != nil && m.program.Settings.Ahead > 0 {
-				all.tell(c.Program, m)
+			if joined := all.join(c.Program); joined != nil && m.origin != nil && m.environment != nil {
+				select {
+				case joined.misses <- m:
+				default:
+				}
 			}
-			return agent.OK(nil), nil
-		}}
-	}}
+		},
+	}
 }
 
-func (all *crews) tell(p *agent.Program, m miss) {
+// join keeps the crew of a program's job until the program has ended. It is nil without the setting, as for a worker.
+func (all *crews) join(p *agent.Program) *crew {
+	if p.Settings.Ahead == 0 {
+		return nil
+	}
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
 	job := p.Labels.Job
@@ -77,10 +84,7 @@ func (all *crews) tell(p *agent.Program, m miss) {
 			}
 		}()
 	}
-	select {
-	case c.misses <- m:
-	default:
-	}
+	return c
 }
 
 // serve tells the job of no trouble: whatever the workers fail to do, it does itself. The agent's log has the causes.
@@ -142,7 +146,7 @@ func (m miss) keysOfLastTime(book *recipe.Book) (keys []string) {
 	}
 	for _, r := range book.All {
 		// An interactive allocation is one job, however many programs run in it.
-		if r.Job == own.Job && r.Asked.Before(m.program.Started) && (r.Origin == nil || r.Origin.IsSameProgram(own.Origin)) {
+		if r.Job == own.Job && r.Asked.Before(m.program.Started) && r.Origin.IsSameProgram(own.Origin) {
 			keys = append(keys, r.Key)
 		}
 	}

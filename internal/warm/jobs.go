@@ -15,10 +15,10 @@ type Program struct {
 	Keys   []string // in the order in which they were first asked for
 }
 
-// LastJob names this user's latest job that can be warmed. Workers have no origin, so a warming is never that job.
+// LastJob names this user's latest job that can be warmed. A warming is never that job.
 // An import brings recipes but no journals, so without a journal the newest recipe decides.
 func LastJob(journals *journal.History, book *recipe.Book) (string, error) {
-	job, err := journals.LastJobWith(func(event journal.Event) bool { return event.Kind == journal.Origin })
+	job, err := journals.LastJobWith(func(event journal.Event) bool { return event.Origin != nil && !event.Origin.Worker })
 	for _, r := range slices.Backward(book.All) {
 		if job == "" && r.Origin != nil {
 			job = r.Job
@@ -51,9 +51,12 @@ func Programs(job string, journals *journal.History, book *recipe.Book) ([]*Prog
 	slices.SortStableFunc(requests, func(a, b journal.Event) int { return a.Time.Compare(b.Time) })
 
 	var found programs
-	for _, event := range requests {
-		if key, err := entry.ParseDigest(event.Key); err == nil {
-			found.add(origins[process{event.Node, event.Task, event.PID}], recipe.KeyOf(key))
+	for _, ofWorkers := range []bool{false, true} { // workers ask in an order of their own
+		for _, event := range requests {
+			origin := origins[process{event.Node, event.Task, event.PID}]
+			if key, err := entry.ParseDigest(event.Key); err == nil && origin != nil && origin.Worker == ofWorkers {
+				found.add(origin, recipe.KeyOf(key))
+			}
 		}
 	}
 	for _, r := range book.All {
@@ -79,7 +82,7 @@ func (p *programs) add(origin *recipe.Origin, key string) {
 	if p.seen == nil {
 		p.seen, p.byOrigin = map[string]bool{}, map[string]*Program{}
 	}
-	name := fmt.Sprintf("%q %q", origin.Python, origin.Path)
+	name := fmt.Sprintf("%q %q %q", origin.Python, origin.Path, origin.Main)
 	if p.byOrigin[name] == nil {
 		p.byOrigin[name] = &Program{Origin: origin}
 		p.list = append(p.list, p.byOrigin[name])

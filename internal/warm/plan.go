@@ -54,8 +54,9 @@ const (
 
 // A Plan is the recipes of one program.
 type Plan struct {
-	roots []*node // what a worker can ask for, and no other such thing owns; in the job's order
-	tasks []*task // the most urgent first
+	roots    []*node // what a worker can ask for, and no other such thing owns; in the job's order
+	tasks    []*task // the most urgent first
+	premises []string
 
 	Recipes int // that a worker can replay
 	// Modules, if there are any, are asked for the signatures that they declare, which become the tasks.
@@ -74,7 +75,7 @@ func NewPlan(book *recipe.Book, keys []string, workers int, seen map[string]bool
 	for key := range g.byKey {
 		seen[key] = true
 	}
-	p.Recipes, p.roots = len(g.byBody), replayable(job)
+	p.Recipes, p.roots, p.premises = len(g.byBody), replayable(job), g.premises
 	p.divide(job, min(job.total/float64(tasksPerWorker*workers), longestTask))
 	p.order()
 	return p
@@ -84,6 +85,7 @@ type graph struct {
 	book          *recipe.Book
 	earlier       map[string]bool
 	byKey, byBody map[string]*node
+	premises      []string
 }
 
 func (g *graph) visit(key string, caller *node) {
@@ -94,7 +96,7 @@ func (g *graph) visit(key string, caller *node) {
 	// One recipe can stand under several keys, as when the job ran on two kinds of CPU.
 	n := cmp.Or(g.byKey[key], g.byBody[r.Body])
 	if g.byKey[key] = n; n == nil {
-		n = &node{Recipe: r, total: r.Seconds}
+		n, g.premises = &node{Recipe: r, total: r.Seconds}, union(g.premises, r.Premises)
 		if g.byKey[key] = n; r.Body != "" {
 			g.byBody[r.Body] = n
 		}

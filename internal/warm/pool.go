@@ -93,6 +93,13 @@ func (r *run) locked(work func()) {
 // work keeps one worker busy until no task is left.
 func (r *run) work() {
 	s := &slot{run: r, defers: true}
+	defer func() { // a bug here must not end the agent, which serves the job
+		if bug := recover(); bug != nil {
+			s.worker.stop()
+			r.locked(func() { r.failure = fmt.Errorf("a bug in jitonce (%v); please report it", bug) })
+			r.changed.Broadcast()
+		}
+	}()
 	if len(r.plan.Modules) > 0 {
 		r.addDeclared(s.do(r.plan.Modules, step{Declared: true}).Recipes)
 	}

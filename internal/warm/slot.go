@@ -26,16 +26,21 @@ func (s *slot) replay(t *task) skip {
 		return skip{}
 	}
 	defer claimed.End(false)
-	replay := step{Runtime: t.Runtime, Body: t.Body}
-	if s.BesideJob {
-		// On a busy node such a worker gets no CPU, and the job must not wait much longer than its own compile would take.
-		replay.Hold = 1 + 2*t.total
-	}
+	replay := step{Runtime: t.Runtime, Body: t.Body, Hold: s.hold(t.total)}
 	outcome := s.do(t.imports, replay)
 	if outcome.fatal && outcome.Outcome == Failed { // something else may have killed it, such as a lack of memory
 		outcome = s.do(t.imports, replay)
 	}
 	return outcome
+}
+
+// hold is how long the job may wait for a worker's compile that took it these seconds. On a busy node the worker gets
+// no CPU, and the job must not wait much longer than its own compile would take.
+func (s *slot) hold(seconds float64) float64 {
+	if !s.BesideJob {
+		return 0
+	}
+	return 1 + 2*seconds
 }
 
 // do imports the modules that the worker lacks, and then takes the step.
@@ -52,7 +57,7 @@ func (s *slot) do(modules []string, next step) skip {
 	}
 	for _, module := range modules {
 		if !s.worker.imported[module] {
-			if outcome := s.ask(step{Import: module}); outcome.Outcome != "" {
+			if outcome := s.ask(step{Import: module, Hold: s.hold(s.plan.longest())}); outcome.Outcome != "" {
 				return s.giveUpOn(module, outcome)
 			}
 			s.worker.imported[module] = true
@@ -94,10 +99,13 @@ func (s *slot) start() bool {
 			s.locked(func() { s.failure = cmp.Or(s.failure, fmt.Errorf(cannotStart, s.origin.Python, failure)) })
 			return false
 		}
-		if s.worker, failure = startWorker(s.ctx, s.origin, s.Environment, s.Say); failure != nil {
+		if s.worker, failure = s.startWorker(s.ctx, s.origin); failure != nil {
 			continue
 		}
-		first := step{Setup: &setup{s.origin, launcherVariables(s.Environment), s.defers, s.BesideJob}}
+		first := step{Setup: &setup{s.origin, launcherVariables(s.Environment), s.defers, []string{}, s.BesideJob}}
+		if s.defers { // else it keeps to the job's order, and so settles everything as today's code would
+			first.Setup.Premises = append(first.Setup.Premises, s.plan.premises...)
+		}
 		if answer := s.worker.ask(first, s.Timeout); answer.Outcome != "" {
 			s.worker.stop()
 			failure = errors.New(answer.Reason)

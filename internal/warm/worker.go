@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jitonce/jitonce/internal/launch"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/recipe"
@@ -37,10 +39,11 @@ type step struct {
 }
 
 type setup struct {
-	*recipe.Origin
-	Unset    []string `json:"unset"`
-	Defers   bool     `json:"defers"` // imports put off the signatures that they declare
-	GivesWay bool     `json:"gives_way"`
+	Origin   *recipe.Origin `json:"origin"`
+	Unset    []string       `json:"unset"`
+	Defers   bool           `json:"deferring"` // imports put off the signatures that they declare
+	Premises []string       `json:"settled"`
+	GivesWay bool           `json:"gives_way"`
 }
 
 type reply struct {
@@ -72,7 +75,7 @@ type worker struct {
 	dead     bool
 }
 
-func startWorker(ctx context.Context, origin *recipe.Origin, environment []string, say func(string)) (*worker, error) {
+func (p Pool) startWorker(ctx context.Context, origin *recipe.Origin) (*worker, error) {
 	theirSteps, steps, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -87,9 +90,10 @@ func startWorker(ctx context.Context, origin *recipe.Origin, environment []strin
 	w := &worker{steps: steps, replies: replies, decoder: json.NewDecoder(replies), ended: make(chan struct{}), imported: map[string]bool{}}
 	ctx, w.kill = context.WithCancel(ctx)
 	command := exec.CommandContext(ctx, origin.Python, "-c", bootstrap)
-	command.Dir, command.Env = origin.Directory, environment
+	command.Dir, command.Env = origin.Directory, p.Environment
 	command.ExtraFiles = []*os.File{theirSteps, theirReplies}
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	// Where Linux shares the CPU among sessions, a worker can only give way if it has one of its own.
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: p.BesideJob, Setpgid: !p.BesideJob, Pdeathsig: syscall.SIGKILL}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	command.WaitDelay = time.Second
 	stderr, stderrInput := io.Pipe()
@@ -99,11 +103,15 @@ func startWorker(ctx context.Context, origin *recipe.Origin, environment []strin
 		return nil, errors.Join(err, steps.Close(), replies.Close())
 	}
 	go func() {
+		// Until the worker is reaped, no other process can get its id, so the group is sure to be its own.
+		if unix.Waitid(unix.P_PID, command.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == nil {
+			_ = command.Cancel()
+		}
 		_ = command.Wait()
 		stderrInput.Close()
 	}()
 	go func() {
-		lastLine := relay(stderr, say)
+		lastLine := relay(stderr, p.Say)
 		w.ending = strings.TrimSuffix(fmt.Sprintf("%s: %s", command.ProcessState, ui.Shorten(lastLine, 200)), ": ")
 		close(w.ended)
 		replies.Close() // a child of the worker may still have the other end

@@ -13,8 +13,18 @@ from harness import WORKLOADS, wait_until
 
 PROGRAMS = WORKLOADS / "numba"
 STEPS = "import steps; print([kernel(1) for kernel in steps.kernels])"
-# The worker says who it is, and then never finishes its compile.
-STALL = "import time; (probe.WORKDIR / 'worker').write_text(str(os.getpid())); probe.post('stalled'); time.sleep(600)"
+# At the last kernel the worker says who it is, starts a child, and never finishes its compile.
+STALL = """if number == 3:
+    (probe.WORKDIR / "worker").write_text(str(os.getpid()))
+    if os.fork():
+        probe.post("stalled")
+    time.sleep(600)
+"""
+# No worker finishes a compile until two have begun one.
+MEET = """probe.post(f"began-{os.getpid()}")
+while len(list(probe.WORKDIR.glob("flag-began-*"))) < 2:
+    time.sleep(0.1)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -56,8 +66,8 @@ def test_a_warmed_job_compiles_only_what_its_main_script_holds(cluster, environm
     assert cluster.run(*job, node="c").stdout == expected
     assert compiled(cluster) == ["__main__.own"]
     kernels = [[name for name in names if name.startswith("library.")] for names in (warmed, cold)]
-    assert kernels[0] == kernels[1]  # each once, although `strict` depends on what was compiled before it
-    assert result["compiles"] + result["helpers"] == len(warmed)
+    assert kernels[0] == kernels[1]  # each once, although the strict ones depend on what came before them
+    assert result["compiles"] + result["helpers"] == len(warmed) <= len(cold)
 
 
 def test_warming_follows_edits(cluster, numba_python):
@@ -78,8 +88,9 @@ def test_warming_follows_edits(cluster, numba_python):
 
 def test_declared_signatures_need_no_earlier_job(cluster, numba_python):
     path = {"PATH": f"{numba_python.parent}:{os.environ['PATH']}"}
+    edit(cluster.work / "library.py", " + strict_inverse(1j).imag", "")  # without a job, it would be compiled twice
     result = json.loads(cluster.jitonce("warm", "--import", "library", "-j2", "--json", env=path).stdout)
-    names = ["callback", "declared", "declared", "declared_caller", "first", "negated"]
+    names = ["callback", "declared", "declared", "declared_caller", "first", "loose_inverse", "negated"]
     assert [name for name in compiled(cluster) if name.startswith("library.")] == [f"library.{name}" for name in names]
     assert (result["compiles"], result["skipped"]) == (len(names), [])
     cluster.run(numba_python, "-c", "import library", node="b")
@@ -93,7 +104,9 @@ def test_declared_signatures_need_no_earlier_job(cluster, numba_python):
 def test_a_recipe_that_ends_its_worker_is_skipped_and_counted(cluster, numba_python, outcome):
     cluster.run(numba_python, "-c", STEPS)
     cluster.env["JITONCE_SALT"] = "new"
-    result = warm(cluster, "--last", "-j1", env={"IN_WORKER": STALL if outcome == "hung" else "os.abort()"})
+    result = warm(
+        cluster, "--last", "-j1", env={"IN_WORKER": STALL if outcome == "hung" else "number == 3 and os.abort()"}
+    )
     assert [(each["name"], each["outcome"]) for each in result["skipped"]] == [("steps.kernel_3", outcome)]
     assert (result[outcome], result["compiles"], workers(cluster)) == (1, 3, [])
 
@@ -122,12 +135,36 @@ def test_recipes_outlive_their_entries_travel_and_are_shared_out_among_nodes(clu
     (cluster.work / "steps.py").rename(moved / "steps.py")
     compiled(cluster)
 
-    # The node that has the last kernel waits until the other has taken all the rest.
-    env = {"IN_WORKER": "while probe.count() < 3: probe.time.sleep(0.1)"}
     command = [cluster.binary, "warm", "--last", "-j1", "--dir", moved]
-    for process in [cluster.start_plain(*command, node=node, env=env) for node in "bc"]:
-        assert "warmed job" in process.wait().stdout
+    for process in [cluster.start_plain(*command, node=node, env={"IN_WORKER": MEET}) for node in "bc"]:
+        assert "skipped" not in process.wait().stdout
     assert compiled(cluster) == [f"steps.kernel_{number}" for number in range(4)]
+    assert json.loads(cluster.jitonce("export", "--json", "--last", "warmed.tar.zst").stdout)["recipes"] == 4
+
+
+def test_a_job_of_two_scripts_that_sends_kernels_to_a_pool(cluster, numba_python):
+    kernel = "import numba, numpy, probe\n@numba.njit\ndef {}(x):\n    return x\n"
+    (cluster.work / "sent.py").write_text(kernel.format("in_pool"))
+    (cluster.work / "first.py").write_text(f"{kernel.format('dated')}if __name__ == '__main__':\n    dated(1)")
+    (cluster.work / "second.py").write_text(
+        "import first, sent, multiprocessing, numpy\n"
+        "first.dated(numpy.zeros(1, 'M8[s]'))\n"
+        "multiprocessing.Pool(1).map(sent.in_pool, [1])"
+    )
+    cluster.run("sh", "-ec", f"{numba_python} first.py; {numba_python} second.py")
+    compiled(cluster)
+    assert warm(cluster, "--last", "--salt=new")["skipped"] == []
+    assert compiled(cluster) == ["first.dated", "sent.in_pool"]
+
+
+def test_a_node_that_only_waits_has_workers_too(cluster, numba_python):
+    cluster.run(numba_python, "-c", STEPS)
+    cluster.env.update(JITONCE_SALT="new", IN_WORKER="probe.post('go')")
+    held = "import probe; probe.before_compile('kernel_0', lambda: (probe.post('held'), probe.wait('go', 200))); "
+    leader = cluster.start(numba_python, "-c", held + STEPS)
+    wait_until((cluster.work / "flag-held").exists, 300)
+    follower = cluster.run("--ahead", 1, numba_python, "-c", STEPS, node="b")
+    assert (follower.stdout, (cluster.work / "flag-go").exists()) == (leader.wait().stdout, True)
 
 
 @pytest.mark.parametrize("fate", ["finishes", "is killed", "stalls"])
@@ -143,7 +180,7 @@ def test_a_worker_runs_ahead_of_a_job_and_ends_with_it(cluster, numba_python, fa
     else:
         wait_until((cluster.work / "flag-stalled").exists, 300)
         worker = int((cluster.work / "worker").read_text())
-        assert (workers(cluster), os.getpriority(os.PRIO_PROCESS, worker)) == ([worker], 19)
+        assert (len(workers(cluster)), os.getpriority(os.PRIO_PROCESS, worker)) == (2, 19)  # with its child
         if fate == "is killed":
             os.kill(worker, signal.SIGKILL)
     (cluster.work / "flag-go").touch()

@@ -2,17 +2,20 @@
 
 A runtime can be warmed if its package has a module `recipes.replay` with these:
 
-- `install(module)`, which runs after its hooks' own. If `defers` is set, it puts off the compiles that imports ask for.
+- `install(module)`, which runs after its hooks' own. It takes on `premises` and, if `defers` is set, puts off the
+  compiles that imports ask for.
 - `declared()`, which returns the name and a recipe's body for each compile that was put off.
 - `replay(body)`, which asks for that compile, or raises Outdated.
 """
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from . import _pending, barrier, client, load
@@ -23,6 +26,8 @@ _STEPS, _REPLIES = 3, 4  # descriptors
 _LOWEST_PRIORITY = 19
 
 defers = False
+# Those of all the job's recipes, in its order. They hold before the first import, since an import may compile.
+premises: list[str] = []
 
 
 class Outdated(Exception):
@@ -39,7 +44,7 @@ def serve() -> None:
             step = json.loads(line)
             state.hold = step.get("hold")
             try:
-                reply = _take(step)
+                reply = _take(step, state)
             except BaseException as error:  # a module may call sys.exit
                 reply = _blame(error, step)
             if os.getpid() != pid:  # an import has forked
@@ -49,9 +54,10 @@ def serve() -> None:
     os._exit(0)
 
 
-def _take(step: dict[str, Any]) -> dict[str, Any]:
+def _take(step: dict[str, Any], state: recipes.Worker) -> dict[str, Any]:
     if "setup" in step:
-        _set_up(step["setup"])
+        state.origin = json.dumps({**step["setup"]["origin"], "worker": True})
+        _set_up(**step["setup"])
     elif "import" in step:
         importlib.import_module(step["import"])
     elif "declared" in step:
@@ -73,28 +79,40 @@ def _of(runtime: str) -> Any:
     return load(f"{runtime}.recipes.replay")
 
 
-def _set_up(setup: dict[str, Any]) -> None:
+def _set_up(origin: dict[str, Any], unset: list[str], deferring: bool, settled: list[str], gives_way: bool) -> None:
     global defers
-    defers = setup["defers"]
+    defers = deferring
+    premises.extend(settled)
     # The hooks have kept a copy of the variables, so the agent still sees a process of the job.
-    for name in setup["unset"]:
+    for name in unset:
         os.environ.pop(name, None)
-    if setup["gives_way"]:
-        client.setting("mode")  # this connects, and a process that is already nice would get an agent of its own
-        os.nice(_LOWEST_PRIORITY)
-    wanted = setup["path"] if "" in setup["path"] else [*setup["path"], ""]
+    if gives_way:
+        _give_way()
+    wanted = origin["path"] if "" in origin["path"] else [*origin["path"], ""]
     own = [item for item in sys.path if item not in wanted]
     sys.path[:] = [each for item in wanted for each in ([item] if item else own)]
     sys.argv[:] = ["jitonce-worker"]
-    if setup.get("main"):  # a module may import the main script by its name, and so run it
-        sys.modules[setup["main"]] = None  # type: ignore[assignment]
+    # An import of the main script would run it, unless it is written for that, as one that the job imported must be.
+    if origin.get("main") and not origin.get("imports_main"):
+        sys.modules[origin["main"]] = None  # type: ignore[assignment]
     for runtime in _RUNTIMES:
         _pending.setdefault(runtime, []).append(f"{runtime}.recipes.replay")
         if runtime in sys.modules:
             load("importing").install(runtime)
 
 
+def _give_way() -> None:
+    client.setting("mode")  # this connects, and a process that is already nice would get an agent of its own
+    os.nice(_LOWEST_PRIORITY)
+    # Linux may share the CPU among sessions before it looks at processes. And if memory runs out, it should kill this.
+    for name, value in (("autogroup", _LOWEST_PRIORITY), ("oom_score_adj", 1000)):
+        with contextlib.suppress(OSError):
+            Path("/proc/self", name).write_text(str(value))
+
+
 def _blame(error: BaseException, step: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(error, ModuleNotFoundError) and sys.modules.get(str(error.name), ...) is None:
+        return {"outcome": "failed", "reason": f"that would run the job's main script, {error.name}"}
     is_gone = isinstance(error, ModuleNotFoundError) and f"{step.get('import')}.".startswith(f"{error.name}.")
     if is_gone or isinstance(error, Outdated):
         return {"outcome": "outdated", "reason": str(error)}

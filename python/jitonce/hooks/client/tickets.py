@@ -94,7 +94,8 @@ class Ticket:
         else:
             fields = {f"note:{name}": value for name, value in (notes or {}).items()}
             if recipe is not None:
-                fields.update(recipe=recipe.body, modules=" ".join(recipe.modules), needs=" ".join(recipe.needs))
+                lists = {"modules": recipe.modules, "needs": recipe.needs, "premises": recipe.premises}
+                fields.update({name: " ".join(words) for name, words in lists.items()}, recipe=recipe.body)
             if recipes.worker is not None and self.wanted:
                 recipes.worker.stored[self._key.runtime] += 1
             self._settle("put", {**fields, "check": self._check}, entry)
@@ -171,15 +172,13 @@ def get(
     if family:
         fields["family"] = family
     if recipes.worker is not None:
-        hold = recipes.worker.hold if hold is None else hold
+        fields["origin"], hold = recipes.worker.origin, recipes.worker.hold if hold is None else hold
     elif has_recipe:
-        fields["origin"] = recipes.origin()
+        fields.update(recipes.fields())
     if hold is not None:
         fields["hold"] = f"{hold:f}s"
     try:
         ticket._ask("get", fields)
-        if ticket.wanted and "origin" in fields:
-            recipes.report_miss(key.runtime, key.name)
     except BaseException as error:  # outside a hook, no barrier would release the connection
         ticket.__exit__(type(error))
         raise

@@ -43,7 +43,18 @@ def declared_caller(x):
     return declared(x) + 1
 
 
-AT_IMPORT = declared_caller(2)
+@njit("complex128(complex128)", fastmath=True)
+def loose_inverse(z):
+    """It is the first to need Numba's helper for complex division, which so gets its fastmath too."""
+    return 1 / z
+
+
+@njit
+def strict_inverse(z):
+    return 1 / z
+
+
+AT_IMPORT = declared_caller(2) + strict_inverse(1j).imag
 
 
 @njit

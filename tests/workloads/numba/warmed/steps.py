@@ -1,7 +1,9 @@
-"""Four kernels of equal length. A worker, which has no script, acts out $IN_WORKER before it compiles the last."""
+"""Four kernels of equal length. A worker, which has no script, acts out $IN_WORKER before it compiles each."""
 
+import functools
 import os
 import sys
+import time
 
 import probe
 from numba import njit
@@ -18,4 +20,6 @@ def make(number):
 kernels = [make(number) for number in range(4)]
 
 if sys.argv == ["jitonce-worker"]:
-    probe.before_compile("kernel_3", lambda: exec(os.environ.get("IN_WORKER", "")))
+    for each in range(4):
+        names = {"number": each, "os": os, "probe": probe, "time": time}
+        probe.before_compile(f"kernel_{each}", functools.partial(exec, os.environ.get("IN_WORKER", ""), names))

@@ -172,9 +172,11 @@ class Request:
         compile_it = functools.partial(self._compile_uncached, function, self.args, self._return_type)
         return functools.partial(_compile_again, compile_it, self._inherited, parts.settings())
 
-    def recipe(self, used: trace.Trace) -> client.Recipe:
-        write = load("numba.recipes.writing").write  # a process that only loads is spared this import
-        found: client.Recipe = write(self._compiler, (self.args, self._return_type), self._inherited, used)
+    def recipe(self, used: trace.Trace) -> client.Recipe | None:
+        found: client.Recipe | None = None
+        with catching(Exception):  # the entry matters more than its recipe
+            write = load("numba.recipes.writing").write  # a process that only loads is spared this import
+            found = write(self._compiler, (self.args, self._return_type), self._inherited, used)
         return found
 
     def _is_overload(self) -> bool:

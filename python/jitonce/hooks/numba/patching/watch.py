@@ -66,7 +66,8 @@ def _watch_pipelines() -> None:
 
     @wraps(base.BaseContext, "compile_subroutine", "builder impl sig locals flags caching")
     def compile_helper(call: Call, self: Any, builder: Any, impl: Any, sig: Any, *args: Any, **keywords: Any) -> Any:
-        if not keywords.get("caching", True) or not isinstance(self, type(cpu_target.target_context)):
+        is_kept = keywords.get("caching", True) and isinstance(self, type(cpu_target.target_context))
+        if not is_kept or helpers.ignores_options(impl):
             return call(self, builder, impl, sig, *args, **keywords)
         name = helpers.name(self, impl, sig)
         context = helpers.context_for(name, self)

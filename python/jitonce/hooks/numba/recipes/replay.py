@@ -45,6 +45,10 @@ def install(_: ModuleType) -> None:
         barrier.wraps("numba", kind, "__init__")(note_ufunc)
     if worker.defers:
         deferring.install()
+    for premise in worker.premises:
+        with contextlib.suppress(Exception):  # another runtime's, or another release's
+            name, (fastmath, boundscheck) = spelling.loads(premise, _find)
+            helpers.adopt({name: helpers.Use((fastmath, boundscheck), natural=False)})
 
 
 def declared() -> list[tuple[str, str]]:
@@ -62,26 +66,20 @@ def replay(body: str) -> None:
         cpu_target.typing_context.refresh()
         cpu_target.target_context.refresh()
         try:
-            (kind, *request), *history = spelling.loads(body, _find)
+            (kind, *request), earlier_callees = spelling.loads(body, _find)
         except (AttributeError, ImportError, TypeError) as error:
             raise Outdated(f"one of its types can no longer be made: {error}") from None
-        if history:
-            _repeat_history(*history)
+        for callee in earlier_callees if worker.defers else ():  # else this worker keeps to the job's order
+            with contextlib.suppress(Exception):  # it may no longer be a callee
+                replay(callee)
         kinds: dict[str, Any] = {"kernel": _kernel, "overload": _overload, "subroutine": _subroutine}
         kinds[kind](*request)
-
-
-def _repeat_history(earlier_helpers: dict[str, Any], earlier_callees: list[str]) -> None:
-    helpers.adopt({name: helpers.Use(*use) for name, use in earlier_helpers.items()})
-    for callee in earlier_callees:
-        with contextlib.suppress(Exception):  # it may no longer be a callee
-            replay(callee)
 
 
 def _find(birth: births.Birth) -> Any:
     if birth.number < 0:
         kernel = spelling.attribute(birth.module, birth.name)
-        found = [dispatcher_of(kernel)] if isinstance(kernel, (Dispatcher, DUFunc, GUFunc)) else []
+        found = [dispatcher_of(kernel)] if isinstance(kernel, spelling.NAMED_KERNELS) else []
     else:
         found = [compiler for compiler, other in list(births.known.items()) if other[:2] == birth[:2]]
         found = [compiler for compiler in found if births.known[compiler] == birth] or found[-1:]

@@ -23,11 +23,15 @@ import numpy as np
 from numba.core import types
 from numba.core.dispatcher import Dispatcher
 from numba.np import numpy_support
+from numba.np.ufunc.dufunc import DUFunc
+from numba.np.ufunc.gufunc import GUFunc
 
 from ..keys.names import is_importable, is_toolchain, module_name
 from ..keys.values import dispatcher_of
 from ..patching import births
 from ..patching.births import Birth
+
+NAMED_KERNELS = (Dispatcher, DUFunc, GUFunc)
 
 _LONGEST = 16 << 10  # bytes, after compression
 _BUILTIN = {str, bytes, int, float, bool, type(None), tuple, list, dict, set}
@@ -55,12 +59,19 @@ def loads(text: str, find_kernel: Callable[[Birth], Any]) -> Any:
 
 
 def birth_of(compiler: Any) -> Birth:
-    """One that was made before the hooks, as Numba's own are, may still be found by its name."""
+    """One that was made before the hooks, or that another process has sent, may still be found by its name."""
     if compiler in births.known:
         return births.known[compiler]
-    module, name = str(compiler.py_func.__module__), compiler.py_func.__qualname__
-    found = attribute(module, name)
-    if (found is not compiler and not _compiles_by(found, compiler)) or is_main(module):
+    function = compiler.py_func
+    module, name = str(function.__module__), function.__qualname__
+    if module in sys.modules:
+        kernel = attribute(module, name)
+        is_named = (
+            issubclass(type(kernel), NAMED_KERNELS) and dispatcher_of(kernel).py_func.__code__ == function.__code__
+        )
+    else:  # it has come by pickle, unless it is local or generated
+        is_named = "<" not in name + function.__code__.co_filename
+    if not is_named:
         raise Unspellable
     return Birth(module, name, -1)
 
@@ -74,19 +85,11 @@ def attribute(module: str, name: str) -> Any:
 
 
 def need(module: str, modules: dict[str, None]) -> None:
-    if is_main(module) or getattr(sys.modules.get(module), "__spec__", None) is None or " " in module:
+    words = module_name(module).split(".")
+    is_made_by_hand = module in sys.modules and getattr(sys.modules[module], "__spec__", None) is None
+    if words[-1] == "__main__" or is_made_by_hand or not all(word.replace("-", "").isidentifier() for word in words):
         raise Unspellable
     modules[module] = None
-
-
-def is_main(module: str) -> bool:
-    return module_name(module).rpartition(".")[2] == "__main__"
-
-
-def _compiles_by(kernel: Any, compiler: Any) -> bool:
-    return (
-        "_dispatcher" in dir(type(kernel)) + list(getattr(kernel, "__dict__", ())) and dispatcher_of(kernel) is compiler
-    )
 
 
 class _Pickler(pickle.Pickler):
@@ -106,12 +109,12 @@ class _Pickler(pickle.Pickler):
         if kind is types.Record:
             return "record", value.dtype
         if kind is types.ClassInstanceType:
-            constructor = value.jit_methods["__init__"].py_func
-            name = constructor.__module__, constructor.__qualname__.rpartition(".")[0]
-            if vars(attribute(*name) or object).get("class_type") is not value.class_type:
-                raise Unspellable
-            need(name[0], self._modules)
-            return "instance", name
+            for method in value.jit_methods.values():  # the type knows its class's name, but not its module
+                name = method.py_func.__module__, value.classname
+                if getattr(attribute(*name), "__dict__", {}).get("class_type") is value.class_type:
+                    need(name[0], self._modules)
+                    return "instance", name
+            raise Unspellable
         return None
 
     def reducer_override(self, value: Any) -> Any:
@@ -150,9 +153,9 @@ def _named_types() -> dict[int, str]:
 @functools.lru_cache(maxsize=256)
 def _parameters(kind: Any) -> list[str]:
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
-    if any(each.kind is not each.POSITIONAL_OR_KEYWORD for each in parameters):
+    if not (names := [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]) and parameters:
         raise Unspellable
-    return [each.name for each in parameters]
+    return names
 
 
 def _argument(numba_type: Any, name: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import sys
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
@@ -26,19 +27,21 @@ _MOST_EARLIER_CALLEES = 100
 def write(compiler: Any, types: tuple[Any, Any], inherited: callees.Inherited, used: trace.Trace) -> Recipe:
     """`types` are those of the arguments, and the declared result or None."""
     needs = _needs(used)
+    # A worker that compiled one of these helpers first would give it other options, and the job could use no caller.
+    premises = [spelling.dumps((name, use.options), {}) for name, use in used.helpers.items() if not use.natural]
     with catching(Exception):  # without a body, a recipe still leads to those of its callees and helpers
         modules: dict[str, None] = {}
         if isinstance(compiler, Subroutine):
             request = _subroutine(compiler, types)
         else:
             request = _overload(compiler, modules) or _kernel(compiler, types, inherited, modules)
-        body = body_of(request, modules, *_history(used, modules))
-        return Recipe(body, list(modules), needs)
-    return Recipe("", [], needs)
+        body = body_of(request, modules, _earlier_callees(used, modules))
+        return Recipe(body, list(modules), needs, premises)
+    return Recipe("", [], needs, premises)
 
 
-def body_of(request: tuple[Any, ...], modules: dict[str, None], *history: Any) -> str:
-    return spelling.dumps((request, *history), modules)
+def body_of(request: tuple[Any, ...], modules: dict[str, None], earlier_callees: Sequence[str] = ()) -> str:
+    return spelling.dumps((request, earlier_callees), modules)
 
 
 def release() -> tuple[Any, ...]:
@@ -98,12 +101,11 @@ def _subroutine(subroutine: Subroutine, types: Any) -> tuple[Any, ...]:
     return "subroutine", code, values, subroutine.locals, subroutine.targetoptions, *types, flags and flags._values
 
 
-def _history(used: trace.Trace, modules: dict[str, None]) -> tuple[Any, ...]:
-    """The callees and helpers that the process had compiled before, with the options of some other caller.
+def _earlier_callees(used: trace.Trace, modules: dict[str, None]) -> list[str]:
+    """The recipes of those that the process had compiled before, with the options of some other caller.
 
     A worker that compiled this on its own would give them this one's options, and the job could not use the result.
     """
-    helpers = {name: tuple(use) for name, use in used.helpers.items() if not use.natural}
     earlier = []
     for version, natural in used.callees.values():
         dispatcher = version.dispatcher()
@@ -112,4 +114,4 @@ def _history(used: trace.Trace, modules: dict[str, None]) -> tuple[Any, ...]:
                 own: dict[str, None] = {}
                 earlier.append(body_of(_kernel(dispatcher, version.types, version.state.inherited, own), own))
                 modules.update(own)
-    return helpers, earlier[:_MOST_EARLIER_CALLEES]
+    return earlier[:_MOST_EARLIER_CALLEES]

@@ -39,6 +39,14 @@ def name(context: Any, function: Any, signature: Any) -> str:
     return f"{name_of(function)} {digest_of(ADDRESS.sub('', ' '.join(details)))[:12]}"
 
 
+def ignores_options(function: Any) -> bool:
+    """The helper that allocates arrays only passes integers on, so neither option changes its code.
+
+    Nearly every kernel contains it. Were it listed, all their keys would depend on which was compiled first.
+    """
+    return name_of(function) == "numba.np.arrayobj._call_allocator"
+
+
 def context_for(helper: str, context: Any) -> Any:
     """Had an earlier kernel been compiled and not loaded, the helper would have taken that kernel's options."""
     fastmath, boundscheck = options = _first[helper] if helper in _only_loaded else _options_of(context)
