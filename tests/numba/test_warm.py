@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 
 import environments
+import probed
 import pytest
 from harness import WORKLOADS, wait_until
 
@@ -52,6 +53,7 @@ def edit(path, old, new):
 @pytest.mark.parametrize("environment", ["numba", "numba-0.59"])
 def test_a_warmed_job_compiles_only_what_its_main_script_holds(cluster, environment):
     job = [environments.python(environment), "job.py"]
+    cluster.env["PYTHONPATH"] = probed.PATH  # a worker may compile a helper before it has imported the library
     expected = cluster.run(*job).stdout
     cluster.run(*job, node="b")  # the last job has only loaded, and so has left no recipe
     (cluster.work / "imports").unlink()
@@ -90,7 +92,7 @@ def test_declared_signatures_need_no_earlier_job(cluster, numba_python):
     path = {"PATH": f"{numba_python.parent}:{os.environ['PATH']}"}
     edit(cluster.work / "library.py", " + strict_inverse(1j).imag", "")  # without a job, it would be compiled twice
     result = json.loads(cluster.jitonce("warm", "--import", "library", "-j2", "--json", env=path).stdout)
-    names = ["callback", "declared", "declared", "declared_caller", "first", "loose_inverse", "negated"]
+    names = ["callback", "declared", "declared", "declared_caller", "factorial", "first", "loose_inverse", "negated"]
     assert [name for name in compiled(cluster) if name.startswith("library.")] == [f"library.{name}" for name in names]
     assert (result["compiles"], result["skipped"]) == (len(names), [])
     cluster.run(numba_python, "-c", "import library", node="b")

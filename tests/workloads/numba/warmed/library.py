@@ -43,6 +43,11 @@ def declared_caller(x):
     return declared(x) + 1
 
 
+@njit("int64(int64)")
+def factorial(n):
+    return n * factorial(n - 1) if n else 1
+
+
 @njit("complex128(complex128)", fastmath=True)
 def loose_inverse(z):
     """It is the first to need Numba's helper for complex division, which so gets its fastmath too."""

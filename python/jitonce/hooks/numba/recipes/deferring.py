@@ -2,7 +2,7 @@
 
 Numba's decorators make an object, add each signature to it, and then close it. A worker notes those calls instead,
 and gives the object a class that makes up for them as soon as anything uses it. If a key comes out otherwise than in
-the job, as when a global was rebound meanwhile, that only wastes the compile: the key says what was really compiled.
+the job, as when a callee's global was rebound since, that only wastes the compile: the key says what was really compiled.
 """
 
 from __future__ import annotations
@@ -24,7 +24,9 @@ from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
 from ...client import Uncachable
+from ..entries.frozen_helpers import Binding
 from ..keys import values
+from ..keys.bytecode import summarise
 from ..keys.extensions import index
 from ..keys.graph import Graph
 from ..keys.session import session
@@ -54,6 +56,10 @@ class _Deferred:
         else:
             self.compiler = values.dispatcher_of(kernel)
         self._own_signature = getattr(kernel, "_sig", None)  # a cfunc's
+        # Its globals as they are now. A recursive function's own name is not yet among them, and its key shows that.
+        function = self.compiler.py_func
+        names = {chain[0] for chain in summarise(function.__code__).globals}
+        self._globals = [Binding(function.__globals__, name, None).present() for name in names]
 
     def note(self, method: str, *args: Any) -> Any:
         if method not in _CLOSING:
@@ -100,6 +106,9 @@ class _Deferred:
         if number in self._added:
             return None
         with callees.as_caller(()), contextlib.ExitStack() as stack:
+            for binding in self._globals:
+                stack.callback(binding.present().bind)
+                binding.bind()
             if self.kind is CPUDispatcher:
                 stack.enter_context(typeinfer.register_dispatcher(self.kernel))
             result = getattr(self.kernel, _ADDING[self.kind])(*self.signatures[number])
