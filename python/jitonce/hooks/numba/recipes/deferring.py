@@ -2,7 +2,7 @@
 
 Numba's decorators make an object, add each signature to it, and then close it. A worker notes those calls instead,
 and gives the object a class that makes up for them as soon as anything uses it. If a key comes out otherwise than in
-the job, as when a callee's global was rebound since, that only wastes the compile: the key says what was really compiled.
+the job, as when a callee's global was rebound since, the compile is only wasted: its key says what it read.
 """
 
 from __future__ import annotations
