@@ -134,7 +134,9 @@ func (m miss) keysOfLastTime(book *recipe.Book) (keys []string) {
 		if r := &book.All[i]; r.Runtime != m.runtime || r.Name != m.name || r.Asked.After(m.program.Started) {
 			continue
 		} else if r.Origin.IsSameProgram(m.origin) {
-			own = r
+			if own == nil || own.Origin.Worker || !r.Origin.Worker { // a warming does not have the job's order
+				own = r
+			}
 		} else if r.Body != "" { // else it may be any script's function of that name
 			other = r
 		}

@@ -15,13 +15,15 @@ type Program struct {
 	Keys   []string // in the order in which they were first asked for
 }
 
-// LastJob names this user's latest job that can be warmed. A warming is never that job.
+// LastJob names this user's latest job that can be warmed. That is no warming, if there is any other.
 // An import brings recipes but no journals, so without a journal the newest recipe decides.
 func LastJob(journals *journal.History, book *recipe.Book) (string, error) {
 	job, err := journals.LastJobWith(func(event journal.Event) bool { return event.Origin != nil && !event.Origin.Worker })
-	for _, r := range slices.Backward(book.All) {
-		if job == "" && r.Origin != nil {
-			job = r.Job
+	for _, ofWorkers := range []bool{false, true} { // an archive may hold nothing but a warming
+		for _, r := range slices.Backward(book.All) {
+			if job == "" && r.Origin != nil && r.Origin.Worker == ofWorkers {
+				job = r.Job
+			}
 		}
 	}
 	return job, err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -94,7 +95,8 @@ func (p Pool) startWorker(ctx context.Context, origin *recipe.Origin) (*worker, 
 	command.ExtraFiles = []*os.File{theirSteps, theirReplies}
 	// Where Linux shares the CPU among sessions, a worker can only give way if it has one of its own.
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: p.BesideJob, Setpgid: !p.BesideJob, Pdeathsig: syscall.SIGKILL}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	// Once is enough, and is before the worker is reaped. Until then no other process can get its id.
+	command.Cancel = sync.OnceValue(func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) })
 	command.WaitDelay = time.Second
 	stderr, stderrInput := io.Pipe()
 	command.Stderr = stderrInput
@@ -103,7 +105,7 @@ func (p Pool) startWorker(ctx context.Context, origin *recipe.Origin) (*worker, 
 		return nil, errors.Join(err, steps.Close(), replies.Close())
 	}
 	go func() {
-		// Until the worker is reaped, no other process can get its id, so the group is sure to be its own.
+		// A worker that ends by itself may leave children.
 		if unix.Waitid(unix.P_PID, command.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == nil {
 			_ = command.Cancel()
 		}

@@ -88,6 +88,23 @@ def test_warming_follows_edits(cluster, numba_python):
     assert compiled(cluster) == ["library.opened"]
 
 
+def test_a_helper_that_was_warmed_with_a_later_value_reaches_no_kernel(cluster, numba_python):
+    (cluster.work / "rebound.py").write_text(
+        "import numba.extending\n"
+        "VALUE = 1\n"
+        "@numba.extending.register_jitable\n"
+        "def named():\n"
+        "    return VALUE\n"
+        "kernel = numba.njit('i8()')(lambda: named() + 0 * VALUE)\n"
+        "VALUE = 2\n"
+    )
+    job = [numba_python, "-c", "import rebound; print(rebound.kernel())"]
+    assert cluster.run(*job).stdout == "1\n"
+    cluster.env["JITONCE_SALT"] = "new"
+    warm(cluster, "--last", "-j1")
+    assert cluster.run(*job).stdout == "1\n"
+
+
 def test_declared_signatures_need_no_earlier_job(cluster, numba_python):
     path = {"PATH": f"{numba_python.parent}:{os.environ['PATH']}"}
     edit(cluster.work / "library.py", " + strict_inverse(1j).imag", "")  # without a job, it would be compiled twice

@@ -10,11 +10,11 @@ A runtime can be warmed if its package has a module `recipes.replay` with these:
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from .client import recipes
 _RUNTIMES = ("numba",)  # each is also the name of the module that its hooks wait for
 _STEPS, _REPLIES = 3, 4  # descriptors
 _LOWEST_PRIORITY = 19
+_PRIORITY_TRIES = 100  # a machine takes one change to a session's priority in each tenth of a second
 
 defers = False
 # Those of all the job's recipes, in its order. They hold before the first import, since an import may compile.
@@ -106,8 +107,12 @@ def _give_way() -> None:
     os.nice(_LOWEST_PRIORITY)
     # Linux may share the CPU among sessions before it looks at processes. And if memory runs out, it should kill this.
     for name, value in (("autogroup", _LOWEST_PRIORITY), ("oom_score_adj", 1000)):
-        with contextlib.suppress(OSError):
-            Path("/proc/self", name).write_text(str(value))
+        for _ in range(_PRIORITY_TRIES):
+            with barrier.catching(OSError) as caught:
+                Path("/proc/self", name).write_text(str(value))
+            if not isinstance(caught.error, BlockingIOError):
+                break
+            time.sleep(0.1)
 
 
 def _blame(error: BaseException, step: dict[str, Any]) -> dict[str, Any]:

@@ -33,3 +33,11 @@ cornered = njit(lambda x: x + corner())
 assert cornered(1.0) == 2
 COLUMN = 100 * COLUMN
 assert cornered(1) == 2
+
+ROW, STRIDED, EMPTY = np.ones(3), np.ones(3)[:, None], np.ones(0)
+start = register_jitable(lambda: ROW[0] + len(EMPTY))
+with_strided = njit(lambda x: x + start() + STRIDED[0, 0])
+assert with_strided(1.0) == 3
+EMPTY.resize(5, refcheck=False)
+STRIDED = STRIDED.copy()
+assert with_strided(1) == 3

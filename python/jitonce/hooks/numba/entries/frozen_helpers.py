@@ -131,18 +131,19 @@ def _helpers(edges: list[Edge]) -> list[FunctionType]:
 def _with_copy(binding: Binding, copies: dict[int, Any]) -> Binding:
     """`copies` has one for each array, by its id, since several variables may hold the same."""
     array = binding.value
-    is_small = type(array) is np.ndarray and 0 < array.nbytes <= _LARGEST_COPIED_ARRAY
+    is_small = type(array) is np.ndarray and array.nbytes <= _LARGEST_COPIED_ARRAY
     if not is_small or not array.flags.forc or array.dtype.hasobject:  # Numba reads a strided one in place
         return binding
     if id(array) not in copies:
         # `array.copy()` would not do: a key has the strides, even those of an axis of length 1, which that changes.
-        copy = copies[id(array)] = np.ndarray(array.shape, array.dtype, bytearray(array.tobytes("A")), 0, array.strides)
+        data = bytearray(array.tobytes("A"))
+        copy = copies[id(array)] = np.ndarray(array.shape, array.dtype, data, 0, array.strides)
         copy.flags.writeable = array.flags.writeable
     return _ArrayCopy(binding.owner, binding.name, copies[id(array)])
 
 
 def _contents(array: Any) -> tuple[Any, ...]:
-    return array.dtype, array.shape, array.flags.c_contiguous, array.flags.f_contiguous, array.tobytes()
+    return array.dtype, array.shape, array.strides, array.flags.writeable, array.tobytes()
 
 
 def _module_bindings(edges: list[Edge]) -> list[Binding]:

@@ -41,21 +41,27 @@ def forget_earlier_compiles() -> None:
             cache.clear()
 
 
+def begin_compile(call: Call) -> trace.Trace:
+    """Trace until the call ends. Numba keeps the helpers of a compile that fails, so its answers are remembered too."""
+    enter(call)
+    index.update()
+    call.defer(functools.partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_COMPILE)
+    begun: list[trace.Trace] = []
+    if not trace.stack:
+        call.defer(lambda: _remember_answers(begun[0]) if begun else None)
+    begun.append(used := trace.begin(call))
+    used.filters = warned.present_filters()
+    return used
+
+
 def _watch_pipelines() -> None:
     @wraps(compiler.CompilerBase, "_compile_core")
     def run_pipeline(call: Call, self: Any) -> Any:
-        enter(call)
-        index.update()
-        call.defer(functools.partial(sys.setrecursionlimit, sys.getrecursionlimit()))
-        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_COMPILE)
-        used = trace.begin(call)
-        used.filters = warned.present_filters()
+        used = begin_compile(call)
         result = call(self)
-        trace.end(used)
         if getattr(result, "library", None) is not None:
             trace.attach(result.library, used)
-        if not trace.stack:
-            _remember_answers(used)
         return result
 
     @wraps(codegen.CPUCodeLibrary, "add_linking_library", "library")
@@ -79,13 +85,13 @@ def _watch_pipelines() -> None:
 def _watch_questions() -> None:
     @wraps(types.BaseFunction, "get_call_type", "context args kws")
     def type_call(call: Call, self: Any, context: Any, args: Any, kws: Any) -> Any:
-        _ask_call(self.typing_key, args, kws)
+        ask_call(self.typing_key, args, kws)
         return call(self, context, args, kws)
 
     @wraps(typing.BaseContext, "_resolve_builtin_function_type", "func args kws")
     def type_operation(call: Call, self: Any, func: Any, args: Any, kws: Any) -> Any:
         if not isinstance(func, types.Type):
-            _ask_call(func, args, kws)
+            ask_call(func, args, kws)
         return call(self, func, args, kws)
 
     @wraps(typing.BaseContext, "find_matching_getattr_template", "typ attr")
@@ -122,7 +128,7 @@ def _watch_pickles() -> None:
     sets(pythonapi, "serialize", SimpleNamespace(**members))
 
 
-def _ask_call(function: Any, args: Any, kws: Any) -> None:
+def ask_call(function: Any, args: Any, kws: Any) -> None:
     named = dict(kws or ())
     _ask(function, (*args, *named.values()), tuple(named))
 

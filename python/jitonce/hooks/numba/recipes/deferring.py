@@ -28,7 +28,7 @@ from ..entries.frozen_helpers import Binding
 from ..keys import values
 from ..keys.bytecode import summarise
 from ..keys.extensions import index
-from ..keys.graph import Graph
+from ..keys.graph import Edge, Graph
 from ..keys.session import session
 from ..patching import births
 from ..tracing import callees
@@ -193,15 +193,18 @@ def _sleeping(kind: Any) -> type:
 
 
 def _after_callees(original: Callable[..., Any]) -> Callable[..., Any]:
-    """A caller's key has its callees' signatures. Looking at all that the key covers makes up for those."""
-
     @functools.wraps(original)
     def compile_it(self: Any, *args: Any, **keywords: Any) -> Any:
-        if _waiting and not session.is_open:
-            with global_compiler_lock, contextlib.suppress(Uncachable):
-                cpu_target.target_context.refresh()
-                index.update()
-                Graph({}).digest((values.unit, self._compiler if isinstance(self, CFunc) else self))
+        complete_all_in_reach((values.unit, self._compiler if isinstance(self, CFunc) else self))
         return original(self, *args, **keywords)
 
     return compile_it
+
+
+def complete_all_in_reach(*roots: Edge) -> None:
+    """A caller's key has its callees' signatures. Looking at all that the key covers makes up for those."""
+    if _waiting and not session.is_open:
+        with global_compiler_lock, contextlib.suppress(Uncachable):
+            cpu_target.target_context.refresh()
+            index.update()
+            Graph({}).reach(roots)

@@ -25,10 +25,11 @@ from numba.np.ufunc.gufunc import GUFunc
 
 from ... import barrier, worker
 from ...worker import Outdated
+from ..keys import values
 from ..keys.names import name_of
 from ..keys.session import session
 from ..keys.values import dispatcher_of
-from ..patching import births, subroutines
+from ..patching import births, subroutines, watch
 from ..tracing import callees, helpers
 from . import deferring, spelling, writing
 
@@ -132,20 +133,37 @@ def _overload(name: tuple[str, str], args: tuple[Any, ...], keywords: Any, flags
     with _as_asked(flags):
         for template in _templates.get(name, ()):  # a loop may have made several from one function
             try:
-                if template(cpu_target.typing_context)._get_impl(args, dict(keywords))[0] is not None:
+                deferring.complete_all_in_reach(
+                    (values.python, template._overload_func), (values.constant, template.key)
+                )
+                if _implement(template, args, dict(keywords)) is not None:
                     return
             except Exception as error:
                 failure = error
     raise failure
 
 
+def _implement_for_a_caller(call: barrier.Call, template: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Later kernels get this compile. Unless the hooks see it asked for, they miss a later change to its globals."""
+    watch.begin_compile(call)
+    watch.ask_call(template.key, args, keywords)
+    return call(template, args, keywords)
+
+
+_implement = barrier.guard(
+    "numba",
+    lambda template, *question: template(cpu_target.typing_context)._get_impl(*question)[0],
+    _implement_for_a_caller,
+)
+
+
 def _subroutine(
-    code: Any, values: Any, local_types: Any, options: dict[str, Any], args: Any, result: Any, flags: Any
+    code: Any, held: Any, local_types: Any, options: dict[str, Any], args: Any, result: Any, flags: Any
 ) -> None:
     release, module, name, compiled = code
     if release != writing.release():
         raise Outdated("it is a part of another release of Numba or Python")
-    defaults, cells = values
+    defaults, cells = held
     namespace = vars(importlib.import_module(module))
     function = FunctionType(marshal.loads(compiled), namespace, None, defaults, tuple(map(CellType, cells)))
     function.__qualname__ = name
@@ -156,12 +174,12 @@ def _subroutine(
         context._compile_subroutine_no_cache(None, function, result(*args), locals=local_types)
 
 
-def _as_asked(values: dict[str, Any] | None) -> contextlib.ExitStack:
+def _as_asked(options: dict[str, Any] | None) -> contextlib.ExitStack:
     """Numba keeps a helper for each set of flags, so with the very same ones it reuses this compile in a kernel."""
     with contextlib.ExitStack() as stack:
-        if values is not None:
+        if options is not None:
             flags = Flags()
-            flags._values.update({name: value for name, value in values.items() if name in Flags.options})
+            flags._values.update({name: value for name, value in options.items() if name in Flags.options})
             stack.enter_context(ConfigStack().enter(flags))
         stack.callback(setattr, session, "is_caching", session.is_caching)
         session.is_caching = True  # it has a recipe, so in mode `marked` too it was for a function that is cached
