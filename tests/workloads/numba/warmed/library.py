@@ -90,7 +90,7 @@ def halve(x):
 
 @overload(halve)
 def _halve(x):
-    return lambda x: x / 2
+    return eval("lambda x: x / 2", {})  # generated code, which is in no module
 
 
 @vectorize(["float64(float64)"])

@@ -89,7 +89,7 @@ def need(module: str, modules: dict[str, None]) -> None:
     is_made_by_hand = module in sys.modules and getattr(sys.modules[module], "__spec__", None) is None
     if words[-1] == "__main__" or is_made_by_hand or not all(word.replace("-", "").isidentifier() for word in words):
         raise Unspellable
-    modules[module] = None
+    modules[str(module)] = None
 
 
 class _Pickler(pickle.Pickler):

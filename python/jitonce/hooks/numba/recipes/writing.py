@@ -88,7 +88,8 @@ def _overload(compiler: Any, modules: dict[str, None]) -> tuple[Any, ...] | None
     if "<locals>" in name_of(template.key) and template.key is not template._overload_func:
         raise Unspellable  # another overload has registered it, and a worker has not run that one
     for function in (template._overload_func, variables["disp"].py_func):
-        if not is_toolchain(module := function.__globals__.get("__name__")):
+        module = function.__globals__.get("__name__")
+        if module in sys.modules and not is_toolchain(module):  # generated code may have no module
             spelling.need(module, modules)
     return "overload", name_of_template(template), args, keywords, flags and flags._values
 
