@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import environments
-from harness import REPOSITORY, WORKLOADS, Cluster
+from harness import REPOSITORY, WORKLOADS, Cluster, wait_until
 
 # Idle threads sleep, so that parallel kernels cost no more CPU than their work.
 VARIABLES = {"NUMBA_NUM_THREADS": 2, "OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": 1}
@@ -46,3 +46,4 @@ def set_up(options):
         cluster = Cluster(options.binary.absolute(), (options.keep or Path(temporary)).absolute())
         with contextlib.closing(cluster):
             yield cluster, environments.python(options.environment)
+        wait_until(lambda: not cluster.agents())  # they write in the directory until they leave
