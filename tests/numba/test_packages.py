@@ -6,7 +6,7 @@ import time
 import environments
 import pytest
 from harness import WORKLOADS
-from probed import compiles_of
+from probed import PATH, compiles_of
 
 PROGRAMS = WORKLOADS / "numba"
 
@@ -99,7 +99,7 @@ def test_a_package_compiles_nothing_when_warm(cluster, package, own_cache, envir
 def test_a_package_is_warmed_after_an_edit_to_a_callee(cluster, package, environment, name, source, callee):
     command, top = package(environment, name), source.partition("/")[0]
     shutil.copytree(next(command[0].parents[1].glob(f"lib/*/site-packages/{top}")), cluster.work / top)
-    cluster.env["PYTHONPATH"] = f"{cluster.work}:{PROGRAMS}"
+    cluster.env["PYTHONPATH"] = f"{cluster.work}:{PATH}"  # the workers too must load the probe
     expected = output(cluster.start(*command))
     cold = cluster.take_numba_compiles()
 

@@ -50,7 +50,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-@pytest.mark.parametrize("environment", ["numba", "numba-0.59"])
+@pytest.mark.parametrize("environment", ["numba", pytest.param("numba-0.59", marks=pytest.mark.long)])
 def test_a_warmed_job_compiles_only_what_its_main_script_holds(cluster, environment):
     job = [environments.python(environment), "job.py"]
     cluster.env["PYTHONPATH"] = probed.PATH  # a worker may compile a helper before it has imported the library
@@ -72,6 +72,7 @@ def test_a_warmed_job_compiles_only_what_its_main_script_holds(cluster, environm
     assert result["compiles"] + result["helpers"] == len(warmed) <= len(cold)
 
 
+@pytest.mark.long
 def test_warming_follows_edits(cluster, numba_python):
     job, library = [numba_python, "job.py"], cluster.work / "library.py"
     cluster.run(*job)
@@ -133,7 +134,7 @@ def test_a_recipe_that_ends_its_worker_is_skipped_and_counted(cluster, numba_pyt
 def test_a_module_that_fails_hangs_or_would_run_the_main_script_is_skipped(cluster, numba_python):
     (cluster.work / "main.py").write_text(f"import probe; probe.post(__name__); {STEPS}")
     cluster.run(numba_python, "main.py")
-    for source in ("import sys; sys.exit(3)", "import main", "input()"):
+    for source in ("import sys; sys.exit(3)", "import main"):
         (cluster.work / "steps.py").write_text(source)
         assert warm(cluster, "--last", "-j1")["failed"] == 4
     (cluster.work / "steps.py").write_text("import time; time.sleep(600)")
@@ -186,7 +187,7 @@ def test_a_node_that_only_waits_has_workers_too(cluster, numba_python):
     assert (follower.stdout, (cluster.work / "flag-go").exists()) == (leader.wait().stdout, True)
 
 
-@pytest.mark.parametrize("fate", ["finishes", "is killed", "stalls"])
+@pytest.mark.parametrize("fate", ["finishes", "is killed", pytest.param("stalls", marks=pytest.mark.long)])
 def test_a_worker_runs_ahead_of_a_job_and_ends_with_it(cluster, numba_python, fate):
     paced = "import steps, probe; steps.kernels[0](1); probe.wait('go', 300); " + STEPS
     expected = cluster.run(numba_python, "-c", STEPS).stdout

@@ -26,7 +26,7 @@ def reductions(a):
 def sorting(a):
     out = np.empty(len(a))
     out[np.argsort(a)] = np.arange(len(a)) + N
-    return out @ a + np.median(a) + np.percentile(a, 90.0) + np.unique(a).size + np.std(a)
+    return (out * a).sum() + np.median(a) + np.percentile(a, 90.0) + np.unique(a).size + np.std(a)
 
 
 def containers(a):
@@ -41,7 +41,7 @@ def without_names(code):
     code = re.sub(r'\[\d+ x i8\]( c"missing Environment.*)?', "text", code)
     code = re.sub(r'(?<=!")_ZN[^":]*|(?<=object at )0x\w+|B\d+v\d+(?=B\d)', "", code)
     numbers = {}
-    return re.sub(r'@("[^"]*"|[\w.$]+)', lambda name: f"@{numbers.setdefault(name[1], len(numbers))}", code)
+    return re.sub(r'@("[^"]*"|[-\w.$]+)', lambda name: f"@{numbers.setdefault(name[1], len(numbers))}", code)
 
 
 for function in [reductions] + [sorting, containers] * (sys.argv[2] == "many"):
