@@ -40,6 +40,7 @@ def without_names(code):
     """Numbers each global by its first use. A wrapper's error message quotes one, which changes its length too."""
     code = re.sub(r'\[\d+ x i8\]( c"missing Environment.*)?', "text", code)
     code = re.sub(r'(?<=!")_ZN[^":]*|(?<=object at )0x\w+|B\d+v\d+(?=B\d)', "", code)
+    code = re.sub(r"(?<=\bB)\d+| +(?= ;)", "", code)  # Numba numbers some blocks by a counter of its process
     numbers = {}
     return re.sub(r'@("[^"]*"|[-\w.$]+)', lambda name: f"@{numbers.setdefault(name[1], len(numbers))}", code)
 
