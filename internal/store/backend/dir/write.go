@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/store/backend"
@@ -138,11 +139,15 @@ func (d *Dir) mkdirAll(path string) error {
 
 // withParents runs an operation that creates path, and makes the directories above it if they prove to be missing.
 func (d *Dir) withParents(path string, operation func() error) error {
-	err := operation()
-	if parent := filepath.Dir(path); isGone(err) && parent != path {
-		if err = d.mkdirAll(parent); err == nil || (errors.Is(err, fs.ErrExist) && d.refreshLookup(parent)) {
-			err = operation()
+	// On a network filesystem, another thread's late "not found" for the parent can be cached after it has been made.
+	const tries = 6
+	err, parent := operation(), filepath.Dir(path)
+	for try := 0; try < tries && isGone(err) && parent != path; try++ {
+		time.Sleep(time.Duration(try*try) * time.Millisecond)
+		if err = d.mkdirAll(parent); err != nil && (!errors.Is(err, fs.ErrExist) || !d.refreshLookup(parent)) {
+			break
 		}
+		err = operation()
 	}
 	return err
 }
