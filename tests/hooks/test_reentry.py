@@ -53,8 +53,8 @@ print(kernel(1.0))
 def test_a_time_out_from_a_signal_handler_reaches_the_program_and_revokes_nothing(cluster, numba_python):
     assert cluster.run(numba_python, "-c", ALARM, "nowhere").stdout == "2.0\n"
     entries = cluster.entry_files()
-    # While the key is made, and while Numba links the entry; the second handler unregisters itself before it raises.
-    for arguments in (["digest"], ["_finalize_final_module", "unregister"]):
+    # While the entry is looked up, and while it is linked; the second handler unregisters itself before it raises.
+    for arguments in (["_load_overload"], ["load", "unregister"]):
         process = cluster.run(numba_python, "-c", ALARM, *arguments)
         assert (process.stdout, process.warnings) == ("caught 2.0\n", [])
     assert cluster.entry_files() == entries

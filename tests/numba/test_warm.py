@@ -106,6 +106,15 @@ def test_a_helper_that_was_warmed_with_a_later_value_reaches_no_kernel(cluster, 
     assert cluster.run(*job).stdout == "1\n"
 
 
+def test_an_overload_that_no_longer_compiles_costs_only_its_own_recipe(cluster, numba_python):
+    source = "import numba.extending\n@numba.extending.register_jitable\ndef helper(x):\n    return x.real\n"
+    (cluster.work / "helpers.py").write_text(source)
+    cluster.run(numba_python, "-c", f"import helpers, numba; numba.njit(lambda: helpers.helper(1.0))(); {STEPS}")
+    edit(cluster.work / "helpers.py", "x.real", "x.missing")
+    result = warm(cluster, "--last", "-j1", "--salt=new")
+    assert ([each["name"] for each in result["skipped"]], result["compiles"]) == (["helpers.helper"], 4)
+
+
 def test_declared_signatures_need_no_earlier_job(cluster, numba_python):
     path = {"PATH": f"{numba_python.parent}:{os.environ['PATH']}"}
     edit(cluster.work / "library.py", " + strict_inverse(1j).imag", "")  # without a job, it would be compiled twice

@@ -49,7 +49,7 @@ def begin_compile(call: Call) -> trace.Trace:
     sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_COMPILE)
     begun: list[trace.Trace] = []
     if not trace.stack:
-        call.defer(lambda: _remember_answers(begun[0]) if begun else None)
+        call.defer(lambda: _remember_answers(begun.pop()) if begun else None)  # once: an overload may call sys.exit
     begun.append(used := trace.begin(call))
     used.filters = warned.present_filters()
     return used
@@ -141,10 +141,12 @@ def _ask(subject: Any, args: Any, keywords: tuple[str, ...] = ()) -> None:
 
 def _remember_answers(used: trace.Trace) -> None:
     """This code may not be stored itself, but a later caller may, after the extensions in it have changed."""
-    with catching(Exception) as caught:
+    with catching(Exception) as static:
         session.look_again()
         answers.check_unchanged(used)
+    failure = None
+    with catching(Exception) as asked:
         if index.extensions:
-            answers.fingerprints(questions.tabulate(used, index.by_topic))
-    if caught.error is not None:
-        used.refuse(str(caught.error))
+            failure = answers.remember(questions.tabulate(used, index.by_topic))
+    if (error := static.error or asked.error or failure) is not None:
+        used.refuse(str(error))

@@ -23,6 +23,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
+from ...barrier import for_program
 from ...client import Uncachable
 from ..entries.frozen_helpers import Binding
 from ..keys import values
@@ -164,7 +165,7 @@ def _deferring(original: Callable[..., Any], method: str) -> Callable[..., Any]:
     @functools.wraps(original)
     def add(self: Any, *args: Any, **keywords: Any) -> Any:
         if type(self) not in _ADDING or not _is_decorator(1) or session.is_open or not births.importing_module():
-            return original(self, *args, **keywords)
+            return for_program(original, self, *args, **keywords)
         deferred = _Deferred(self)
         deferred.sleep()
         return deferred.note(method, *args)
@@ -196,7 +197,7 @@ def _after_callees(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def compile_it(self: Any, *args: Any, **keywords: Any) -> Any:
         complete_all_in_reach((values.unit, self._compiler if isinstance(self, CFunc) else self))
-        return original(self, *args, **keywords)
+        return for_program(original, self, *args, **keywords)
 
     return compile_it
 

@@ -150,11 +150,11 @@ def _implement_for_a_caller(call: barrier.Call, template: Any, args: tuple[Any, 
     return call(template, args, keywords)
 
 
-_implement = barrier.guard(
-    "numba",
-    lambda template, *question: template(cpu_target.typing_context)._get_impl(*question)[0],
-    _implement_for_a_caller,
-)
+def _implementation(template: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    return barrier.for_program(template(cpu_target.typing_context)._get_impl, args, keywords)[0]
+
+
+_implement = barrier.guard("numba", _implementation, _implement_for_a_caller)
 
 
 def _subroutine(

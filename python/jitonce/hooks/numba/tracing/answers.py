@@ -44,15 +44,30 @@ def fingerprints(table: Table) -> Answers:
     texts: dict[str, list[str]] = defaultdict(list)
     code = {}
     for extension, number, question, era in _to_ask(table):
-        answer, edges = warned.quietly(_answer, extension, question)
-        first = _first_answers.setdefault((extension.serial, question), answer)
-        if answer != first or (answer and extension.era > era):
-            raise Uncachable(f"{extension.label} changed after this process had compiled code that uses it")
+        answer, edges = _checked_answer(extension, question, era)
         if answer:
             earlier = texts[extension.label]
             code.update({f"{extension.label} {len(earlier)} {place}": edge for place, edge in enumerate(edges)})
             earlier.append(f"{number} {answer}")
     return Answers({label: digest_of(*answers) for label, answers in texts.items()}, code)
+
+
+def remember(table: Table) -> Exception | None:
+    """Note each first answer. Numba keeps all the helpers, so the first failure is only returned, after the rest."""
+    failure = None
+    for extension, _, question, era in _to_ask(table):
+        with catching(Exception) as caught:
+            _checked_answer(extension, question, era)
+        failure = failure or caught.error
+    return failure
+
+
+def _checked_answer(extension: Extension, question: Stored, era: int) -> tuple[str, list[Edge]]:
+    answer, edges = warned.quietly(_answer, extension, question)
+    first = _first_answers.setdefault((extension.serial, question), answer)
+    if answer != first or (answer and extension.era > era):
+        raise Uncachable(f"{extension.label} changed after this process had compiled code that uses it")
+    return answer, edges
 
 
 def _to_ask(table: Table) -> Iterator[tuple[Extension, int, Stored, int]]:
@@ -80,9 +95,14 @@ def _applicable(topic: str, question: Stored, count: int) -> list[Extension]:
 
 def check_unchanged(trace: Trace) -> None:
     """Numba keeps what an intrinsic or a nameless overload gave it first, though the key follows today's values."""
+    failure = None  # it waits until each has its first digest
     for subject in {id(question.subject): question.subject for question in list(trace.questions.values())}.values():
         if is_in_static_key(subject):
-            _check_digest(subject)
+            with catching(Exception) as caught:
+                _check_digest(subject)
+            failure = failure or caught.error
+    if failure is not None:
+        raise failure
 
 
 def check_referenced() -> None:
