@@ -29,6 +29,7 @@ T = TypeVar("T")
 _VARARGS = 0x04  # inspect.CO_VARARGS; that module is slow to import
 
 _failed: set[str] = set()
+_transparent: set[CodeType] = set()
 
 
 class Call:
@@ -133,6 +134,12 @@ def for_program(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T
     return function(*args, **keywords)
 
 
+def transparent(wrapper: Callable[..., T]) -> Callable[..., T]:
+    """Mark a function that only passes a call on. An error that comes through it belongs to whoever made that call."""
+    _transparent.add(wrapper.__code__)
+    return wrapper
+
+
 class catching:
     """Like `contextlib.suppress`, but it keeps the error in `.error`, and never catches the program's own."""
 
@@ -195,7 +202,7 @@ def is_the_programs(error: BaseException) -> bool:
             break
         if frame.f_code in _CALLS_FOR_PROGRAM:
             on_its_behalf = True
-        elif _is_hook(frame):
+        elif _is_hook(frame) and frame.f_code not in _transparent:
             on_its_behalf = False
     return on_its_behalf
 

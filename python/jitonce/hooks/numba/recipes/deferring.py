@@ -23,7 +23,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
-from ...barrier import for_program
+from ...barrier import transparent
 from ...client import Uncachable
 from ..entries.frozen_helpers import Binding
 from ..keys import values
@@ -163,9 +163,10 @@ def _is_decorator(depth: int) -> bool:
 
 def _deferring(original: Callable[..., Any], method: str) -> Callable[..., Any]:
     @functools.wraps(original)
+    @transparent
     def add(self: Any, *args: Any, **keywords: Any) -> Any:
         if type(self) not in _ADDING or not _is_decorator(1) or session.is_open or not births.importing_module():
-            return for_program(original, self, *args, **keywords)
+            return original(self, *args, **keywords)
         deferred = _Deferred(self)
         deferred.sleep()
         return deferred.note(method, *args)
@@ -195,9 +196,10 @@ def _sleeping(kind: Any) -> type:
 
 def _after_callees(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
+    @transparent
     def compile_it(self: Any, *args: Any, **keywords: Any) -> Any:
         complete_all_in_reach((values.unit, self._compiler if isinstance(self, CFunc) else self))
-        return for_program(original, self, *args, **keywords)
+        return original(self, *args, **keywords)
 
     return compile_it
 
