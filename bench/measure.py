@@ -66,7 +66,12 @@ def side_by_side(ours: Callable[[], float], theirs: Callable[[], float], repeats
         results = [_start_on_one_core(trial) for trial in (ours, theirs)[::turn]]
         first, second = [result() for result in results][::turn]
         pairs.append((first, second))
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[repeats // 2]
+    return median_pair(pairs)
+
+
+def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    """The one with the median ratio."""
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
 
 
 def _start_on_one_core(trial: Callable[[], float]) -> Callable[[], float]:

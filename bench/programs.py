@@ -5,7 +5,7 @@ from functools import partial
 
 import environments
 from harness import WORKLOADS
-from measure import Bench, Variables, cpu_seconds, ratio_row, row, side_by_side
+from measure import Bench, Variables, cpu_seconds, median_pair, ratio_row, row, side_by_side
 
 PROGRAMS = WORKLOADS / "numba"
 
@@ -61,8 +61,8 @@ def measure_edit(bench: Bench) -> None:
         # The argument stands for an edit, which Numba's own cache would see by the file's time.
         contenders.cache = bench.new_directory()
         edited.append(contenders.compare([*command, 2]))
-    ratio_row("The first run, on an empty store", *_median(first), 1.10)
-    ratio_row("After an edit to each kernel", *_median(edited), 0.25)
+    ratio_row("The first run, on an empty store", *median_pair(first), 1.10)
+    ratio_row("After an edit to each kernel", *median_pair(edited), 0.25)
 
 
 def measure_packages(bench: Bench) -> None:
@@ -87,7 +87,3 @@ def measure_chain(bench: Bench) -> None:
     for order, calls in (("top", "the top one"), ("each", "each in turn")):
         seconds = contenders.compare([*command, order], 3 * bench.repeats + 2)
         ratio_row(f"A warm chain of 100 kernels, calling {calls}", *seconds, 1.05)
-
-
-def _median(pairs: list[tuple[float, float]]) -> tuple[float, float]:
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]

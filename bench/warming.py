@@ -1,12 +1,11 @@
 """`jitonce warm` and `run --ahead` against a cold job, in elapsed time. Each needs two idle cores."""
 
-import statistics
 import subprocess
 from collections.abc import Callable
 
 import environments
 from harness import REPOSITORY, WORKLOADS
-from measure import Bench, Variables, ratio_row, row, wall_seconds
+from measure import Bench, Variables, median_pair, ratio_row, row, wall_seconds
 
 PROGRAMS = WORKLOADS / "numba"
 
@@ -78,6 +77,4 @@ def measure_ahead(bench: Bench) -> None:
 
 def _pairs(bench: Bench, ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
     """The seconds of both, from the repeat with the median ratio."""
-    pairs = [(wall_seconds(ours), wall_seconds(theirs)) for _ in range(bench.repeats)]
-    ratio = statistics.median_low(first / second for first, second in pairs)
-    return next(pair for pair in pairs if pair[0] / pair[1] == ratio)
+    return median_pair([(wall_seconds(ours), wall_seconds(theirs)) for _ in range(bench.repeats)])

@@ -126,8 +126,8 @@ func (c *crew) serve(ctx context.Context) {
 	}
 }
 
-// keysOfLastTime returns what this program has compiled before, in the jobs that last compiled each of its kernels.
-// If it has never compiled the missed kernel, another program that has stands in for it.
+// keysOfLastTime returns what this program compiled in the last job in which it compiled the missed kernel.
+// If it has never compiled that kernel, another program that has stands in for it.
 func (m miss) keysOfLastTime(book *recipe.Book) (keys []string) {
 	var own, other *recipe.Recipe
 	for i := range book.All {

@@ -6,7 +6,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// A worker that imports a large package and compiles its kernels peaks at about two thirds of this.
+// This is an allowance for a worker that imports a large package and compiles its kernels, not a measurement.
 const bytesPerWorker = 768 << 20
 
 // DefaultWorkers is the number of CPUs that this process may use, as far as the memory that it may use allows.

@@ -37,12 +37,17 @@ def name_of(value: Any) -> str:
     return f"{module_name(module)}.{name}" if module else str(name)
 
 
+def attribute(module: str, name: str) -> Any:
+    """What a qualified name leads to in a module that is loaded, or None. It runs none of the program's code."""
+    found = sys.modules.get(module)
+    for word in name.split("."):
+        found = getattr(found, "__dict__", {}).get(word)
+    return found
+
+
 def is_importable(value: Any) -> bool:
     """Whether its name leads back to it."""
-    found = sys.modules.get(getattr(value, "__module__", None) or "")
-    for name in str(getattr(value, "__qualname__", "")).split("."):
-        found = getattr(found, "__dict__", {}).get(name)
-    return found is value
+    return attribute(getattr(value, "__module__", None) or "", str(getattr(value, "__qualname__", ""))) is value
 
 
 def goes_by_name(value: Any) -> bool:

@@ -26,7 +26,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from ... import barrier, worker
 from ...worker import Outdated
 from ..keys import values
-from ..keys.names import name_of
+from ..keys.names import attribute, name_of
 from ..keys.session import session
 from ..keys.values import dispatcher_of
 from ..patching import births, subroutines, watch
@@ -79,7 +79,7 @@ def replay(body: str) -> None:
 
 def _find(birth: births.Birth) -> Any:
     if birth.number < 0:
-        kernel = spelling.attribute(birth.module, birth.name)
+        kernel = attribute(birth.module, birth.name)
         found = [dispatcher_of(kernel)] if isinstance(kernel, spelling.NAMED_KERNELS) else []
     else:
         found = [compiler for compiler, other in list(births.known.items()) if other[:2] == birth[:2]]

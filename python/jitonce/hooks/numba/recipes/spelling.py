@@ -26,7 +26,7 @@ from numba.np import numpy_support
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 
-from ..keys.names import is_importable, is_toolchain, module_name
+from ..keys.names import attribute, is_importable, is_toolchain, module_name
 from ..keys.values import dispatcher_of
 from ..patching import births
 from ..patching.births import Birth
@@ -74,14 +74,6 @@ def birth_of(compiler: Any) -> Birth:
     if not is_named:
         raise Unspellable
     return Birth(module, name, -1)
-
-
-def attribute(module: str, name: str) -> Any:
-    """None if there is none. It runs none of the program's code."""
-    found = sys.modules.get(module)
-    for word in name.split("."):
-        found = getattr(found, "__dict__", {}).get(word)
-    return found
 
 
 def need(module: str, modules: dict[str, None]) -> None:
