@@ -30,7 +30,6 @@ var table = []launch.Runtime{
 		Name: "bohrium", Gets: Once, Distributions: []string{"bohrium-api"}, Prepare: bohrium.Prepare,
 		Hooks: hook("bohrium", "bohrium_api"),
 	},
-	{Name: "cc", Gets: Once, Note: "for compilers that are called through `jitonce cc`"},
 	{
 		Name: "cuda", Gets: Isolation, Note: "the driver's cache has no known format", Prepare: cuda.Prepare,
 		Hooks: hook("cuda", "cuda.bindings", "cupy", "jax", "numba.cuda", "pycuda", "tensorflow", "torch", "warp"),
@@ -39,14 +38,6 @@ var table = []launch.Runtime{
 		Name: "cupy", Gets: Once, Note: "before version 14 it gets only isolation",
 		Distributions: []string{"cupy", "cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x", "cupy-rocm-7-0"},
 		Hooks:         hook("cupy", "cupy.cuda.compiler"), Prepare: isolate("CUPY_CACHE_DIR", "cupy"),
-	},
-	{
-		Name: "dolfinx", Gets: LeftAlone, Distributions: []string{"fenics-dolfinx"},
-		Note: "rank 0 compiles and the others read its files, so keep its cache on a filesystem that all nodes share",
-	},
-	{
-		Name: "firedrake", Gets: LeftAlone, Distributions: []string{"firedrake"},
-		Note: "its ranks compile together; its cache ignores the CPU, so set PYOP2_CACHE_DIR for each kind of node",
 	},
 	{
 		Name: "inductor", Gets: Once, Distributions: []string{"torch"},
@@ -89,10 +80,6 @@ var table = []launch.Runtime{
 		},
 	},
 	{
-		Name: "pytensor", Gets: LeftAlone, Distributions: []string{"pytensor"},
-		Note: "it keys and caches the code that it generates, under its base_compiledir",
-	},
-	{
 		Name: "tbb", Gets: Guarded, Note: "fork does not deadlock between Numba's TBB layer and MKL",
 		Distributions: []string{"tbb"}, Hooks: hook("mkl_first", "numba.np.ufunc.tbbpool"),
 	},
@@ -124,7 +111,8 @@ func Libraries() []launch.Library { return []launch.Library{numba.Guard, pocl.Sh
 
 // All lists the runtimes by name. The `isolate` setting adds to the table, and replaces rows of the same name.
 func All(settings config.Settings) []launch.Runtime {
-	all := slices.DeleteFunc(slices.Clone(table), func(r launch.Runtime) bool { return settings.Isolate[r.Name] != "" })
+	all := slices.Concat(table, builders(settings))
+	all = slices.DeleteFunc(all, func(r launch.Runtime) bool { return settings.Isolate[r.Name] != "" })
 	for name, variable := range settings.Isolate {
 		all = append(all, launch.Runtime{Name: name, Gets: Isolation, Prepare: isolate(variable, name)})
 	}
