@@ -31,7 +31,7 @@ type trial struct {
 func newTrial(ctx context.Context, values config.Values, program []string) (*trial, error) {
 	t := &trial{ctx: ctx, program: program, env: os.Environ()}
 	for _, option := range config.Options() {
-		t.env = append(t.env, option.Variable()+"="+values[option.Name].Text)
+		t.env = append(t.env, option.Variable()+"="+values[option.Name].WithPassword())
 	}
 	// The command may start ranks on other nodes, so try the places that they can see first.
 	var err error

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,9 +21,14 @@ const SourceDefault = "default"
 
 // A Value is a setting's checked text, and where it came from.
 type Value struct {
-	Text   string `json:"value"`
+	Text   string `json:"value"` // with any password hidden
 	Source string `json:"source"`
+
+	whole string
 }
+
+// WithPassword is the text to pass on to another process, in a variable or through a socket.
+func (v Value) WithPassword() string { return cmp.Or(v.whole, v.Text) }
 
 // Values holds a Value for each Option, by name.
 type Values map[string]Value
@@ -31,10 +37,10 @@ type Values map[string]Value
 func Defaults() Values {
 	values := Values{}
 	for _, option := range Options() {
-		values[option.Name] = Value{option.Default, SourceDefault}
+		values[option.Name] = Value{Text: option.Default, Source: SourceDefault}
 	}
 	if home := CacheHome(); home != "" {
-		values["store"] = Value{filepath.Join(home, "store"), SourceDefault}
+		values["store"] = Value{Text: filepath.Join(home, "store"), Source: SourceDefault}
 	}
 	return values
 }
@@ -88,18 +94,24 @@ func (v Values) Set(option Option, text, source, base string) error {
 		return nil
 	}
 	clean, err := option.canonical(text, base)
-	if err != nil {
+	if err != nil && option.isPath && strings.Contains(text, "://") { // it may hold a password
+		return fmt.Errorf("%s: the URL is not a valid %s: %w", source, option.Name, err)
+	} else if err != nil {
 		return fmt.Errorf("%s: %q is not a valid %s: %w", source, text, option.Name, err)
 	}
-	v[option.Name] = Value{clean, source}
+	value := Value{Text: option.shown(clean), Source: source}
+	if value.Text != clean {
+		value.whole = clean
+	}
+	v[option.Name] = value
 	return nil
 }
 
-// Texts returns the values without their sources, as Parse takes them.
+// Texts returns the values without their sources, as Parse takes them. They include passwords.
 func (v Values) Texts() map[string]string {
 	texts := make(map[string]string, len(v))
 	for name, value := range v {
-		texts[name] = value.Text
+		texts[name] = value.WithPassword()
 	}
 	return texts
 }

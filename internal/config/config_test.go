@@ -65,11 +65,11 @@ func TestStrongerSourcesWin(t *testing.T) {
 	t.Setenv("JITONCE_SALT", "variable")
 	values := load(t)
 	for name, want := range map[string]Value{
-		"salt":     {"variable", "JITONCE_SALT"},
-		"mode":     {"readonly", dir + "/jitonce.toml"},
-		"store":    {dir + "/cache", dir + "/jitonce.toml"},
-		"numba":    {"all", home + "/.config/jitonce/config.toml"},
-		"max_size": {"5G", SourceDefault},
+		"salt":     {Text: "variable", Source: "JITONCE_SALT"},
+		"mode":     {Text: "readonly", Source: dir + "/jitonce.toml"},
+		"store":    {Text: dir + "/cache", Source: dir + "/jitonce.toml"},
+		"numba":    {Text: "all", Source: home + "/.config/jitonce/config.toml"},
+		"max_size": {Text: "5G", Source: SourceDefault},
 	} {
 		if values[name] != want {
 			t.Errorf("%s is %v, want %v", name, values[name], want)
@@ -119,8 +119,8 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		"salt = 1.10":                      "put it in quotes",
 		"salt = 'a'\nsalt = 'b'":           "jitonce.toml:3: ",
 		"max-size = '1G'\nmax_size = '2G'": "are the same setting",
-		"store = 's3://bucket'":            "use a directory",
-		"read_stores = 's3://bucket'":      "use a directory",
+		"store = 'gs://bucket'":            "use a directory",
+		"read_stores = 'gs://bucket'":      "use a directory",
 		"read_stores = ['/a:b']":           "cannot be in the list",
 		"store = '~ada/cache'":             "spell out",
 		"salt = '\xe9'":                    "UTF-8",

@@ -18,6 +18,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/store/storeurl"
 )
 
 const maxFileSize = 1 << 20
@@ -182,15 +183,15 @@ func (o Option) fromTOML(value any) (string, error) {
 			if !isText {
 				return "", errors.New("put each item of the list in quotes")
 			}
-			if o.isPath && isURL(text) {
-				return "", errURL
-			}
 			text, err := o.expand(text)
+			if err == nil && o.isPath && storeurl.Is(text) { // its canonical spelling escapes the password's colons
+				text, err = o.clean(text, "")
+			}
+			if err == nil && o.isPath && o.Separator != "" {
+				err = o.checkItem(text)
+			}
 			if err != nil {
 				return "", err
-			}
-			if o.isPath && o.Separator != "" && strings.Contains(text, o.Separator) {
-				return "", o.errSeparator(text)
 			}
 			items = append(items, text)
 		}
@@ -213,7 +214,7 @@ func (o Option) fromTOML(value any) (string, error) {
 type unsetVariable string
 
 func (name unsetVariable) Error() string {
-	return fmt.Sprintf("$%s is not set; write $$ for a dollar sign", string(name))
+	return string(name) + " is not set; write $$ for a dollar sign"
 }
 
 // expand does for a path in a file what the shell does for one in a flag or a variable.
@@ -226,8 +227,10 @@ func (o Option) expand(text string) (expanded string, err error) {
 		if name == "$" {
 			return "$"
 		}
-		if value == "" {
-			err = unsetVariable(name)
+		if value == "" && strings.Contains(text, "://") && !strings.Contains(text, "${"+name+"}") {
+			err = unsetVariable("a variable in its URL") // what follows the dollar sign may be the rest of a password
+		} else if value == "" {
+			err = unsetVariable("$" + name)
 		}
 		return value
 	})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jitonce/jitonce/internal/store/storeurl"
 )
 
 // An Option is one setting, under each of the names that users type.
@@ -34,8 +36,8 @@ func (o Option) Variable() string { return Prefix + strings.ToUpper(o.Name) }
 // Options lists every setting, in the order of the manual.
 func Options() []Option {
 	return []Option{
-		{Name: "store", Flag: "store", isPath: true, clean: cleanPath, Help: "the shared store, a `directory` (default ~/.cache/jitonce/store)"},
-		{Name: "read_stores", Flag: "read-store", Separator: ":", isPath: true, clean: cleanPath, Help: "a further store that is only read: a `directory`; may be repeated"},
+		{Name: "store", Flag: "store", isPath: true, clean: cleanStore, Help: "the shared store, a `directory` or an s3:// or valkey:// URL (default ~/.cache/jitonce/store)"},
+		{Name: "read_stores", Flag: "read-store", Separator: ":", isPath: true, clean: cleanStore, Help: "a further store that is only read: a `directory` or a URL; may be repeated"},
 		{Name: "group_store", Flag: "group-store", Default: "false", Switch: true, clean: cleanSwitch, Help: "share the store with its directory's group, whose members you trust"},
 		{Name: "trust_store", Flag: "trust-store", Default: "false", Switch: true, clean: cleanSwitch, Help: "load from the stores whatever their owners and modes, which some mounts make up"},
 		{Name: "local", Flag: "local", isPath: true, clean: cleanPath, Help: "a `directory` on the node for copies, sockets and private caches"},
@@ -69,10 +71,7 @@ func (o Option) canonical(text, base string) (string, error) {
 	if o.Separator == "" {
 		return o.clean(text, base)
 	}
-	if o.isPath && isURL(text) {
-		return "", errURL
-	}
-	items := strings.FieldsFunc(text, func(r rune) bool { return string(r) == o.Separator })
+	items := o.split(text)
 	if o.Name == "runtimes" {
 		items = strings.Fields(strings.Join(items, " "))
 	}
@@ -81,14 +80,21 @@ func (o Option) canonical(text, base string) (string, error) {
 		if items[i], err = o.clean(item, base); err != nil {
 			return "", err
 		}
-		if strings.Contains(items[i], o.Separator) {
-			return "", o.errSeparator(items[i])
+		if err := o.checkItem(items[i]); err != nil {
+			return "", err
 		}
 	}
 	return strings.Join(items, o.Separator), nil
 }
 
-func (o Option) errSeparator(item string) error {
+// checkItem refuses an item that would be read back from a list as something else.
+func (o Option) checkItem(item string) error {
+	if item == "" || slices.Equal(o.split(item), []string{item}) {
+		return nil
+	}
+	if o.isPath {
+		item = hidePassword(item)
+	}
 	return fmt.Errorf("%q cannot be in the list, since %q separates its items; use a name without one", item, o.Separator)
 }
 
@@ -99,16 +105,9 @@ func cleanText(text, _ string) (string, error) {
 	return text, nil
 }
 
-var errURL = errors.New("use a directory; this version has no other kind of store")
-
-func isURL(text string) bool {
-	scheme, _, found := strings.Cut(text, "://")
-	return found && scheme != "" && !strings.Contains(scheme, "/")
-}
-
 func cleanPath(text, base string) (string, error) {
-	if isURL(text) {
-		return "", errURL
+	if storeurl.Is(text) {
+		return "", errors.New("use a directory")
 	}
 	if text == "~" || strings.HasPrefix(text, "~/") {
 		home, err := os.UserHomeDir()

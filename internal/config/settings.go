@@ -22,7 +22,7 @@ const (
 
 // Settings are the resolved options.
 type Settings struct {
-	Store      string
+	Store      string // this and the read stores may be shown; see WithPassword
 	ReadStores []string
 	GroupStore bool
 	TrustStore bool
@@ -38,6 +38,8 @@ type Settings struct {
 	OnHang     string
 	Isolate    map[string]string // a runtime's name, and its cache variable
 	Log        bool
+
+	withPasswords map[string]string
 }
 
 // Parse converts texts that Values.Set has checked.
@@ -46,8 +48,6 @@ func Parse(texts map[string]string) Settings {
 		return strings.FieldsFunc(texts[name], func(r rune) bool { return r == separator })
 	}
 	settings := Settings{
-		Store:      texts["store"],
-		ReadStores: list("read_stores", ':'),
 		GroupStore: texts["group_store"] == "true",
 		TrustStore: texts["trust_store"] == "true",
 		Local:      texts["local"],
@@ -59,6 +59,7 @@ func Parse(texts map[string]string) Settings {
 		Isolate:    map[string]string{},
 		Log:        texts["log"] == "true",
 	}
+	settings.setStores(texts["store"], texts["read_stores"])
 	settings.MaxWait, _ = ParseDuration(texts["max_wait"])
 	settings.Ahead, _ = strconv.Atoi(texts["ahead"])
 	settings.MaxSize, _ = ParseSize(texts["max_size"])

@@ -80,7 +80,7 @@ func (p *Plan) exportSettings(values config.Values) {
 		if value := values[option.Name]; value.Source == config.SourceDefault {
 			delete(p.Env.values, option.Variable())
 		} else {
-			p.Env.values[option.Variable()] = value.Text
+			p.Env.values[option.Variable()] = value.WithPassword()
 		}
 	}
 }

@@ -19,7 +19,8 @@ _KINDS = {
     **dict.fromkeys(_PATHS, "a path"),
     **dict.fromkeys(_SWITCHES, "True or False"),
     **dict.fromkeys(_DURATIONS, 'seconds, a timedelta or a string such as "90s"'),
-    "read_stores": "a path or a list of paths",
+    "store": "a path or a URL",
+    "read_stores": "a path, a URL or a list of them",
     "mode": '"normal", "readonly", "rank0", "recache", "nocache" or "bypass"',
     "numba": '"marked" or "all"',
     "on_hang": '"report", "kill" or "ignore"',
@@ -61,7 +62,7 @@ def spell(name: str, value: object) -> str:
     is_list = isinstance(value, Iterable) and not isinstance(value, bytes)
     items = [_spell_one(name, item) for item in (cast("Iterable[object]", value) if is_list else [value])]
     for item in items:
-        if _SEPARATORS[name] in item:
+        if _SEPARATORS[name] in item and not (name == "read_stores" and "://" in item):
             raise ValueError(f"{name}: {item!r} holds {_SEPARATORS[name]!r}, which no item may")
     return _SEPARATORS[name].join(items)
 
@@ -94,5 +95,6 @@ def _spell_one(name: str, value: object) -> str:
 def _checked_text(name: str, text: str) -> str:
     # JSON would bring other bytes back changed, and so name another store.
     if "\0" in text or os.fsencode(text).decode(errors="ignore").encode() != os.fsencode(text):
-        raise ValueError(f"{name}: {text!r} must be UTF-8 text without NUL")
+        shown = "the URL" if "://" in text else repr(text)  # it may hold a password
+        raise ValueError(f"{name}: {shown} must be UTF-8 text without NUL")
     return text

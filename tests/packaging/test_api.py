@@ -227,7 +227,7 @@ def test_every_setting_is_a_keyword(user):
         ("enable(stor='x')", "TypeError: unknown keyword 'stor'. Did you mean 'store'? The valid ones are store, read"),
         ("enable('x')", "TypeError: jitonce.enable() takes only keywords: store, read_stores"),
         ("enable(numba=True)", 'TypeError: numba takes "marked" or "all", not bool'),
-        ("enable(read_stores=[1])", "TypeError: read_stores takes a path or a list of paths, not int"),
+        ("enable(read_stores=[1])", "TypeError: read_stores takes a path, a URL or a list of them, not int"),
         ("enable(mode='fast')", 'ValueError: mode: "fast" is not a valid mode: use normal, readonly, rank0'),
         ("enable(runtimes=['-nmba'])", 'ValueError: runtimes: "nmba" is not a runtime; use one of'),
         ("enable(max_wait=-1)", "ValueError: max_wait:"),
