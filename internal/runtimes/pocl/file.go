@@ -55,18 +55,18 @@ func isHash(first, rest string) bool {
 	return len(first) == 2 && len(rest) == 37 && strings.Trim(first+rest, "ABCDEFGHIJKLMNOP") == ""
 }
 
-// Key is PoCL's own hash, with the settings that the hash leaves out. The cache adds the CPU's features.
-func (f File) Key(variables map[string]string) entry.Key {
+// Key is PoCL's own hash, with what the hash leaves out. The shim's fields say what that is in its process.
+// The cache adds the CPU's features. It fails if a file that the key must cover cannot be read.
+func (f File) Key(fields map[string]string) (entry.Key, error) {
 	hash := strings.Replace(f.program[len(f.program)-40:], "/", "", 1)
 	key := entry.Key{Runtime: "pocl", Name: f.within, Parts: map[string]string{"program": hash, "file": f.within}}
 	if f.IsBitcode() {
 		key.Name = hash[:8] + "/" + bitcodeName
 	}
-	if strings.HasSuffix(f.within, ".ptx") { // PoCL writes the newest dialect that the driver reads.
-		version, _ := os.ReadFile("/sys/module/nvidia/version")
-		key.Parts["driver"] = string(bytes.TrimSpace(version))
+	if err := f.addCUDAParts(key.Parts, fields["driver"], fields["libdevice"]); err != nil {
+		return key, err
 	}
-	for name, value := range variables {
+	for name, value := range fields {
 		if shapesCode(name) {
 			key.Parts["$"+name] = value
 		}
@@ -76,7 +76,7 @@ func (f File) Key(variables map[string]string) entry.Key {
 		sum := sha256.Sum256(bitcode)
 		key.Parts["bitcode"] = hex.EncodeToString(sum[:])
 	}
-	return key
+	return key, nil
 }
 
 // shapesCode reports whether a variable can change PoCL's output. One that we do not know is taken to.
@@ -95,10 +95,14 @@ func (f File) IsBitcode() bool { return f.within == bitcodeName }
 // Exists reports whether the file is in place.
 func (f File) Exists() bool { return exists(f.Path) }
 
-// IsStepTo is true of the bitcode that PoCL can be told to keep on its way to a kernel's library.
-func (f File) IsStepTo(other File) bool {
-	return filepath.Base(f.Path) == "parallel.bc" && filepath.Dir(f.Path) == filepath.Dir(other.Path)
+// IsOtherFormOf is true of two files that each hold one specialisation of a kernel: its bitcode, object or library.
+// Before PoCL compiles one, it may look for the others. The CUDA back end of 1.8 to 4.0 asks for the bitcode, and then
+// for a library that it never makes. PTX is not among them, since it is a compile of its own.
+func (f File) IsOtherFormOf(other File) bool {
+	return filepath.Dir(f.Path) == filepath.Dir(other.Path) && !f.isPTX() && !other.isPTX()
 }
+
+func (f File) isPTX() bool { return filepath.Ext(f.within) == ".ptx" }
 
 // MarkUnpacked records that PoCL is writing this file from a program binary.
 func (f File) MarkUnpacked() { _ = os.WriteFile(filepath.Join(f.program, unpackedName), nil, 0o600) }

@@ -34,7 +34,11 @@ func FuzzKeysIgnoreTheDirectory(f *testing.F) {
 			return
 		}
 		there, ok := Recognise("/absent/elsewhere/" + path)
-		if !ok || here.Key(nil).Digest() != there.Key(nil).Digest() || !strings.HasSuffix(path, here.within) {
+		keyHere, _ := here.Key(nil)
+		if !ok {
+			t.Fatalf("%+v is recognised only here", here)
+		}
+		if keyThere, _ := there.Key(nil); keyHere.Digest() != keyThere.Digest() || !strings.HasSuffix(path, here.within) {
 			t.Fatalf("%+v and %+v", here, there)
 		}
 	})

@@ -84,7 +84,7 @@ func (s *shimConn) access(ctx context.Context, request protocol.Frame) (protocol
 			// PoCL before 4.0 looks for the file once more, and that is no new miss.
 			s.current = &compile{file: current.file, stop: func() bool { return false }}
 			return stillCompiling, nil
-		case path == current.file.Path || !isResult || file.IsStepTo(current.file):
+		case path == current.file.Path || !isResult || file.IsOtherFormOf(current.file):
 			return stillCompiling, nil
 		}
 		s.dropCompile() // The thread has gone on to another result without finishing this one.
@@ -92,9 +92,14 @@ func (s *shimConn) access(ctx context.Context, request protocol.Frame) (protocol
 	if !isResult || file.Exists() {
 		return done, nil
 	}
+	key, err := file.Key(request.Fields)
+	if err != nil {
+		s.Cache.Bypass(key.Runtime, key.Name, err.Error())
+		return done, nil
+	}
 	id, _ := strconv.Atoi(request.Fields["thread"])
 	asker := thread{pid: s.Program.PID, id: id}
-	wanted := cache.Request{Key: file.Key(request.Fields), Hold: maxHold, NoLease: !file.CanBeCompiled()}
+	wanted := cache.Request{Key: key, Hold: maxHold, NoLease: !file.CanBeCompiled()}
 	if !file.IsBitcode() && asker.id != asker.pid {
 		// A kernel can take many minutes. No bound is needed on PoCL's workers, which sleep once they have failed.
 		wanted.Hold = 0

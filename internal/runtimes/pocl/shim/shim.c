@@ -3,12 +3,14 @@
  * When PoCL reads POCL_CACHE_DIR, getenv() answers with a directory for this process alone. In that directory, a failed
  * access() is a miss, which the agent may fill before access() returns, and a rename() is a finished file.
  * The CUDA driver, which PoCL may load, gets a directory in the same way.
+ * With a miss go the paths of that driver and of libdevice, which shape PoCL's code but are not in its hash.
  *
  * The shim is preloaded into every process of a job. Until PoCL asks for its directory, each wrapper only compares a
  * name and calls the real function. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -112,10 +114,47 @@ EXPORTED char *getenv(const char *name) {
   return choice->size ? choice->directory : inherited;
 }
 
+/* PoCL searches for libdevice by access() as it starts, and takes the first that it finds. If other code in the process
+ * finds another, there is no telling which is PoCL's, and this becomes a path that the agent cannot read. */
+static const char *libdevice = "";
+
+static void note_libdevice(const char *found) {
+  if (!__atomic_load_n(&pocl.size, __ATOMIC_ACQUIRE) || !strstr(found, "/libdevice/libdevice.")) return;
+  char *resolved = realpath(found, NULL);
+  pthread_mutex_lock(&asking);
+  const char *known = libdevice;
+  if (resolved && !*known)
+    __atomic_store_n(&libdevice, resolved, __ATOMIC_RELEASE);
+  else if (!resolved || strcmp(known, resolved) != 0)
+    __atomic_store_n(&libdevice, "/several/libdevice", __ATOMIC_RELEASE);
+  pthread_mutex_unlock(&asking);
+  if (*known) free(resolved);
+}
+
+static int find_driver(struct dl_phdr_info *library, size_t size, void *path) {
+  (void)size;
+  if (!strstr(library->dlpi_name, "/libcuda.so")) return 0;
+  *(const char **)path = library->dlpi_name;
+  return 1;
+}
+
+static void report_access(const char *path) {
+  const char *driver = "", *bitcode = __atomic_load_n(&libdevice, __ATOMIC_ACQUIRE);
+  dl_iterate_phdr(find_driver, &driver);
+  char *resolved = *driver ? realpath(driver, NULL) : NULL;
+  if (resolved) driver = resolved;
+  agent_call((const char *[]){"pocl-access", "path", path, "driver", driver, "libdevice", bitcode, NULL}, NULL, 0);
+  free(resolved);
+}
+
 EXPORTED int access(const char *path, int mode) {
   int before = errno, result = next_access(path, mode);
+  if (result == 0) {
+    note_libdevice(path);
+    errno = before;
+  }
   if ((result != 0 && errno != ENOENT) || !is_in_cache(path)) return result;
-  if (result != 0 || agent_expects_thread()) agent_call((const char *[]){"pocl-access", "path", path, NULL}, NULL, 0);
+  if (result != 0 || agent_expects_thread()) report_access(path);
   errno = before;
   return next_access(path, mode);
 }
