@@ -30,6 +30,7 @@ func (c *Conn) coreVerbs() map[string]Handler {
 		"put":         c.settle(put),
 		"bypass":      c.bypass,
 		"flush":       c.flush,
+		"max-wait":    c.maxWait,
 		"directory":   c.directory,
 		"worker-died": c.workerDied,
 	}
@@ -146,6 +147,11 @@ func (c *Conn) bypass(_ context.Context, frame protocol.Frame) (protocol.Frame, 
 func (c *Conn) flush(context.Context, protocol.Frame) (protocol.Frame, error) {
 	c.agent.cache.FlushJournals(time.Second)
 	return OK(nil), nil
+}
+
+// maxWait is for an adapter that does some waiting of its own.
+func (c *Conn) maxWait(context.Context, protocol.Frame) (protocol.Frame, error) {
+	return OK(protocol.Fields{"seconds": strconv.FormatFloat(c.Program.Settings.MaxWait.Seconds(), 'f', -1, 64)}), nil
 }
 
 // directory makes a directory on this node: for the process, for its run, or one that lasts.

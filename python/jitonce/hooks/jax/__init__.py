@@ -1,6 +1,7 @@
 """JAX: stands in for its persistent compilation cache, in every process and for every compile.
 
-JAX makes the key. Its own cache always misses, and each miss then goes through `once`.
+JAX makes the key. Its own cache always misses, and each miss then goes through `once`. A computation that spans
+the accelerators of several processes goes through `together` instead: see agreement.py.
 """
 
 from __future__ import annotations
@@ -12,16 +13,19 @@ import re
 import sys
 from typing import Any
 
-from . import client
-from .barrier import Call, for_program, wraps
+from .. import client
+from ..barrier import Call, calls, for_program, wraps
+from .agreement import Agreement
 
 TITLE = "JAX"
 
-# With this, XLA splits autotuning among the processes of a computation, so none can finish alone.
-_SHARDED_AUTOTUNING = "xla_gpu_shard_autotuning"
-
 # These read the cache in ways that need every process to see one directory.
-_NEEDS_OWN_CACHE = ("jax_enable_pgle", "jax_compilation_cache_expect_pgle", "jax_compilation_cache_check_contents")
+_NEEDS_OWN_CACHE = (
+    "jax_enable_pgle",
+    "jax_compilation_cache_expect_pgle",
+    "jax_compilation_cache_check_contents",
+    "jax_share_autotune_config_between_hosts",
+)
 
 _PARAMETERS = {"backend", "computation", "compile_options", "host_callbacks", "module_name", "cache_key"}
 _DEVICES = "executable_devices"  # a parameter since JAX 0.6.1
@@ -38,10 +42,21 @@ def install(compiler: Any) -> None:
         if not client.handles("jax"):
             return call(*args, **kwargs)
         request = _Request(compiler, signature.bind(*args, **kwargs).arguments)
+        if agreement := request.agreement():
+            call.defer(agreement.compile)  # whatever goes wrong here, the others must not wait for our vote
         if reason := request.reason_to_bypass():
             client.bypass("jax", request.name, reason)
+            if agreement:
+                agreement.compile()
             return call(*args, **kwargs)
-        return request.once()
+        return request.together(agreement) if agreement else request.once()
+
+    if _DEVICES not in signature.parameters:
+
+        @wraps("jax", compiler, "compile_or_get_cached")
+        def note_devices(call: Call, backend: Any, computation: Any, devices: Any, *args: Any, **kwargs: Any) -> Any:
+            call.state = list(devices.flat)
+            return call(backend, computation, devices, *args, **kwargs)
 
     @wraps("jax", cache, "_get_cache")
     def get_cache(call: Call, /, *args: Any, **kwargs: Any) -> Any:
@@ -114,7 +129,42 @@ class _Request:
             return "JAX knows a custom_partitioning rule only by its address"
         return ""
 
+    def agreement(self) -> Agreement | None:
+        """None where this process may compile or load whatever the others do. On CPUs, XLA tunes nothing."""
+        job = self._compiler.distributed.global_state
+        # With this option, JAX has one process compile and send the result to the others.
+        if self._backend.platform == "cpu" or job.client is None or _option("jax_share_binary_between_hosts"):
+            return None
+        noted = (call.state for call in calls() if call.runtime == "jax" and call.state is not None)
+        devices = self._devices[0] if self._devices else next(noted)
+        me, processes = self._backend.process_index(), sorted({device.process_index for device in devices})
+        return Agreement(job.client, self.name, me, processes) if len(processes) > 1 else None
+
     def once(self) -> Any:
+        return client.once(self._key(), load=self._load, build=self._compile, dump=self._backend.serialize_executable)
+
+    def together(self, agreement: Agreement) -> Any:
+        """There is no lease, since a process that waited for one would keep its holder waiting in the compile."""
+
+        def load(entry: bytes) -> Any:
+            executable = self._deserialize(entry)
+            if not agreement.all_load(entry):
+                raise client.Uncachable("another process of the computation did not load this entry")
+            self._record_hit()
+            return executable
+
+        ticket = client.get(self._key(), hold=0)
+        if loaded := ticket.try_load(load):
+            return loaded[0]
+        agreement.compile()
+        executable = self._compile()
+        if agreement.is_first:  # were there several writers, their nodes might each keep an entry of their own
+            ticket.try_put(lambda: self._backend.serialize_executable(executable))
+        else:
+            ticket.abandon("the computation's first process stores it")
+        return executable
+
+    def _key(self) -> client.Key:
         parts = {
             "jax": sys.modules["jax.version"].__version__,
             "platform": f"{self._backend.platform} {self._backend.platform_version}",
@@ -123,38 +173,29 @@ class _Request:
         if self._backend.platform == "cpu":  # XLA splits each loop into at most this many parts
             parts["threads"] = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or _usable_cpus()
             parts["instructions"] = _instructions(self._backend)
-        key = client.Key("jax", self.name, parts)
-        try:
-            return client.once(key, load=self._load, build=self._compile_alone, dump=self._backend.serialize_executable)
-        except RuntimeError as error:
-            if _SHARDED_AUTOTUNING not in str(error):
-                raise
-        # This XLA lacks the option. Every process finds that, and none holds a lease now.
-        return self._compile(self._options)
+        return client.Key("jax", self.name, parts)
 
     def _has_custom_partitioning(self) -> bool:
         modules = map(sys.modules.get, ("jax._src.custom_partitioning", "jax.experimental.custom_partitioning"))
         in_use = any(getattr(module, "_sharding_callbacks", None) for module in modules)
         return in_use and "CustomSPMDPartitioning" in self._computation.operation.get_asm(large_elements_limit=0)
 
-    def _compile_alone(self) -> Any:
-        in_job = self._compiler.distributed.global_state.client is not None
-        if not in_job or self._options.num_replicas * self._options.num_partitions == 1:
-            return self._compile(self._options)
-        options = copy.deepcopy(self._options)
-        others = [pair for pair in options.env_option_overrides if pair[0] != _SHARDED_AUTOTUNING]
-        options.env_option_overrides = [*others, (_SHARDED_AUTOTUNING, False)]
-        return self._compile(options)
-
-    def _compile(self, options: Any) -> Any:
+    def _compile(self) -> Any:
         compile_module = getattr(self._compiler, "backend_compile_and_load", None) or self._compiler.backend_compile
-        return for_program(compile_module, self._backend, self._computation, *self._devices, options, self._callbacks)
+        arguments = (self._backend, self._computation, *self._devices, self._options, self._callbacks)
+        return for_program(compile_module, *arguments)
 
     def _load(self, entry: bytes) -> Any:
-        callbacks = [self._callbacks] if self._callbacks else []
-        executable = self._backend.deserialize_executable(entry, *self._devices, self._options, *callbacks)
-        self._compiler.monitoring.record_event("/jax/compilation_cache/cache_hits")
+        executable = self._deserialize(entry)
+        self._record_hit()
         return executable
+
+    def _deserialize(self, entry: bytes) -> Any:
+        callbacks = [self._callbacks] if self._callbacks else []
+        return self._backend.deserialize_executable(entry, *self._devices, self._options, *callbacks)
+
+    def _record_hit(self) -> None:
+        self._compiler.monitoring.record_event("/jax/compilation_cache/cache_hits")
 
 
 def _usable_cpus() -> str:
