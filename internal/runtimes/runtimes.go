@@ -64,8 +64,8 @@ var table = []launch.Runtime{
 	},
 	{Name: "neo", Gets: Isolation, Prepare: isolate("NEO_CACHE_DIR", "neo")},
 	{
-		Name: "numba", Gets: Once, Distributions: []string{"numba"}, Hooks: hook("numba", "numba"),
-		Prepare: numba.Prepare,
+		Name: "numba", Gets: Once, Distributions: []string{"numba"}, Prepare: numba.Prepare,
+		Hooks: map[string]string{"numba": "numba", "numba.cuda.dispatcher": "numba_cuda"},
 	},
 	{Name: "pocl", Gets: Once, Distributions: []string{"pocl-binary-distribution"}, Prepare: pocl.Prepare},
 	{

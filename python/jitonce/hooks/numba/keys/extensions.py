@@ -166,13 +166,13 @@ class Index:
 
 def _lowers_foreign(function: Any, *subjects: Any) -> bool:
     """Whether a lowering is the program's, by its code or by the function or types that it is for."""
-    if _is_foreign(function):
+    if is_foreign(function):
         return True
     # Numba registers a lowering for each overloaded method, which only passes the call on to that overload.
-    return any(map(_is_foreign_subject, subjects)) and getattr(function, "__module__", None) != templates.__name__
+    return any(map(is_foreign_subject, subjects)) and getattr(function, "__module__", None) != templates.__name__
 
 
-def _is_foreign_subject(subject: Any) -> bool:
+def is_foreign_subject(subject: Any) -> bool:
     """What is registered for the program's own function or type is its extension, even if Numba supplied the code."""
     if type(subject) is FunctionType:
         return not is_toolchain_function(subject)
@@ -181,12 +181,12 @@ def _is_foreign_subject(subject: Any) -> bool:
     return isinstance(cls, type) and not is_toolchain(cls.__module__)
 
 
-def _is_foreign(value: Any, depth: int = 2) -> bool:
+def is_foreign(value: Any, depth: int = 2) -> bool:
     """Whether it is the program's code, or one of Numba's closures around the program's functions and classes."""
     if type(value) is FunctionType:
         if not is_toolchain_function(value):
             return True
-        return bool(depth and value.__closure__) and any(_is_foreign(item, depth - 1) for item in _cells(value))
+        return bool(depth and value.__closure__) and any(is_foreign(item, depth - 1) for item in _cells(value))
     if isinstance(value, type):
         return not is_toolchain(value.__module__)
     return depth == 2 and not is_toolchain(getattr(getattr(value, "func", value), "__module__", "builtins"))
@@ -195,18 +195,18 @@ def _is_foreign(value: Any, depth: int = 2) -> bool:
 def _is_foreign_template(template: Any) -> bool:
     members = vars(template)
     if "_overload_func" in members:
-        is_foreign = _is_foreign(template._overload_func) or _is_foreign_subject(template.key)
-        return is_foreign and template.metadata.get("target") not in ("cuda", "gpu")
+        is_theirs = is_foreign(template._overload_func) or is_foreign_subject(template.key)
+        return is_theirs and template.metadata.get("target") not in ("cuda", "gpu")
     # An intrinsic is fingerprinted where it is referred to.
     if "_definition_func" in members:
         return False
-    return _is_foreign_class(template) or _is_foreign_subject(getattr(template, "key", None))
+    return is_foreign_class(template) or is_foreign_subject(getattr(template, "key", None))
 
 
 @cache
-def _is_foreign_class(cls: type) -> bool:
+def is_foreign_class(cls: type) -> bool:
     methods = [value for value in vars(cls).values() if type(value) is FunctionType]
-    return _is_foreign(cls) or any(map(_is_foreign, methods)) or any(map(_is_foreign_class, cls.__bases__))
+    return is_foreign(cls) or any(map(is_foreign, methods)) or any(map(is_foreign_class, cls.__bases__))
 
 
 def _cells(function: FunctionType) -> Iterator[Any]:

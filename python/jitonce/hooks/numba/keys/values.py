@@ -246,18 +246,18 @@ def _array(array: Any, how: Describe) -> Node:
     else:
         if array.nbytes > _LARGEST_HASHED_ARRAY:
             raise Uncachable(f"it refers to an array of {array.nbytes} bytes, which is too much to fingerprint")
-        label += _hash_of_fields(np.asarray(array))
+        label += hash_of_fields(np.asarray(array))
     if how is not python and is_ordinary:
         return Node(label)
     typing = [(python, extension) for extension in contents.typing_of(array)]
     return _named(label, sorted(getattr(array, "__dict__", {}).items()), how, typing)
 
 
-def _hash_of_fields(array: Any) -> str:
+def hash_of_fields(array: Any) -> str:
     """The padding between the fields of a record is never initialised, so it is left out."""
     if array.dtype.names is None:
         return sha256(array.tobytes()).hexdigest()
-    return " ".join(_hash_of_fields(array[name]) for name in array.dtype.names)
+    return " ".join(hash_of_fields(array[name]) for name in array.dtype.names)
 
 
 def _module(module: ModuleType, how: Describe) -> Node:

@@ -1,0 +1,110 @@
+"""Gets and puts one CUDA kernel. Numba sees a Lookup as the cache of a single compile."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+from typing import Any
+
+from numba.core import config, target_extension, types
+from numba.core.caching import NullCache
+
+from .. import client, warn_once
+from ..barrier import Call, catching, for_program, guard
+from ..client import Uncachable
+from ..numba.keys import parts
+from ..numba.keys.names import name_of
+from . import toolkit
+from .inputs import Inputs, history
+
+__all__ = ["Lookup", "NullCache"]
+
+RUNTIME = "numba-cuda"  # in keys; the setting that turns it off is Numba's
+
+
+class Lookup(NullCache):
+    """Holds the ticket from Numba's load_overload to its save_overload, or until the hooked call ends."""
+
+    def __init__(self, call: Call, dispatcher: Any, args: tuple[Any, ...]) -> None:
+        self._call, self._dispatcher, self._args = call, dispatcher, args
+        self._name = name_of(dispatcher.py_func)
+        self._parts: dict[str, str] = {}
+        self._ticket: client.Ticket | None = None
+        self._refusal = ""  # why there is no key
+
+    def _load_overload(self, context: Any) -> Any:
+        if not self._dispatcher._can_compile:
+            return None  # Numba is about to refuse
+        with target_extension.target_override("cuda"):  # as its own cache does
+            for_program(context.refresh)
+        if setting := parts.printing_setting() or ("NUMBA_CUDA_NRT_STATS" * getattr(config, "CUDA_NRT_STATS", 0)):
+            client.bypass(RUNTIME, self._name, f"{setting} is set")
+            return None
+        with catching(Exception) as caught:
+            config.reload_config()
+            self._parts = self._present_parts()
+        if caught.error is not None:
+            self._refusal = _reason(caught.error)
+            client.bypass(RUNTIME, self._name, self._refusal)
+            return None
+        # Numba's own helpers keep the fastmath of the first function that needed them.
+        key = client.Key(RUNTIME, self._name, {**self._parts, "fastmath in earlier code": str(history.has_fastmath)})
+        self._ticket = client.get(key, until=self._call)
+        loaded = self._ticket.try_load(self._rebuild)
+        history.has_fastmath |= bool(loaded and self._dispatcher.targetoptions.get("fastmath"))
+        return loaded and loaded[0]
+
+    def _save_overload(self, kernel: Any) -> None:
+        if self._ticket is not None:
+            with catching(Exception) as caught:
+                present = self._present_parts()
+                if changed := [
+                    name for name in {**present, **self._parts} if present.get(name) != self._parts.get(name)
+                ]:
+                    raise Uncachable(f"{changed[0]} changed during the compile")
+                entry = _reduce(kernel)
+            if caught.error is None:
+                return self._ticket.put(entry)
+            self._refusal = _reason(caught.error)
+            self._ticket.abandon(self._refusal)
+        has_file = os.path.isfile(self._dispatcher.py_func.__code__.co_filename)
+        if self._refusal and has_file and client.setting("mode") != "nocache":
+            warn_once(
+                "numba-refused",
+                f"{self._name} has cache=True, but every process compiles it, because {self._refusal}. "
+                "`jitonce explain` lists all such kernels",
+            )
+
+    # Numba calls these two, so they are entries into the hooks, and need the barrier too.
+    load_overload = guard("numba_cuda", NullCache.load_overload, lambda _, self, __, at: self._load_overload(at))
+    save_overload = guard("numba_cuda", NullCache.save_overload, lambda _, self, __, it: self._save_overload(it))
+
+    def _present_parts(self) -> dict[str, str]:
+        inputs = Inputs()
+        history.check(inputs, self._dispatcher, self._args)
+        return {**inputs.parts(self._dispatcher, self._args), **toolkit.key_parts()}
+
+    def _rebuild(self, entry: bytes) -> Any:
+        state = pickle.loads(entry)
+        state["signature"] = state["signature"](types.void, self._args, None)
+        state["extensions"] = self._dispatcher.targetoptions.get("extensions") or []
+        kernel = sys.modules["numba.cuda.dispatcher"]._Kernel._rebuild(**state)
+        kernel.bind()  # Numba would wait for the launch, when a cubin that does not load could only fail the program
+        return kernel
+
+
+def _reduce(kernel: Any) -> bytes:
+    """The argument types and the argument handlers are the program's own objects, so the loader supplies them."""
+    if getattr(kernel, "launch_config_sensitive", False):
+        raise Uncachable("it depends on how it is launched")
+    state = {**kernel._reduce_states(), "signature": type(kernel.signature), "extensions": None}
+    if not kernel.debug:  # only then can it raise
+        state["call_helper"] = None
+    with catching(RuntimeError, pickle.PicklingError, AttributeError) as caught:
+        return pickle.dumps(state, 4)
+    raise Uncachable(f"Numba cannot save it ({caught.error})")
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, Uncachable) else f"jitonce failed on it: {error!r}"

@@ -1,0 +1,122 @@
+import json
+import shutil
+
+import environments
+import pytest
+from harness import WORKLOADS
+
+KERNELS = WORKLOADS / "gpu/numba_kernels.py"
+# The numba-cuda package, and the target that is built into the newest and the oldest Numba.
+TARGETS = ["numba-cuda", "numba", pytest.param("numba-0.59", marks=pytest.mark.long)]
+MOSTLY_LONG = [TARGETS[0], pytest.param("numba", marks=pytest.mark.long), TARGETS[2]]
+
+
+@pytest.fixture
+def python(request, cluster, driver, toolkit):
+    cluster.env.update(CUDA_HOME=toolkit, LD_LIBRARY_PATH=f"{driver()}:{toolkit}/nvvm/lib64")
+    return environments.python(getattr(request, "param", "numba-cuda"))
+
+
+def outcomes(process):
+    """For each kernel, the numbers in its PTX and whether NVVM compiled it."""
+    assert process.warnings == []
+    return [tuple(line.split()[1:]) for line in process.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_each_kernel_is_compiled_once_and_again_when_its_number_changes(cluster, python):
+    one, other = cluster.together([[python, KERNELS, 7001, "reached", "general"]] * 2)
+    pairs = [sorted(pair) for pair in zip(outcomes(one), outcomes(other))]
+    assert pairs == [[("7001", "compiled"), ("7001", "loaded")]] * 13
+
+    assert outcomes(cluster.run(python, KERNELS, 7002, "reached", "general", node="c")) == [("7002", "compiled")] * 13
+    assert not list(cluster.root.rglob("*.nb[ic]"))
+
+
+@pytest.mark.parametrize("python", MOSTLY_LONG, indirect=True)
+def test_a_kernel_with_an_outdated_device_function_is_neither_stored_nor_loaded(cluster, python):
+    def second(group):
+        return cluster.run(python, KERNELS, 7001, group).stdout.splitlines()[-1]
+
+    as_without_jitonce = "second 7009 compiled"
+    assert second("rebound") == as_without_jitonce
+    assert second("second") == "second 7001 compiled"
+    assert second("rebound") == as_without_jitonce
+    assert second("second") == "second 7001 loaded"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_the_key_has_the_gpu_the_toolkit_and_the_settings(cluster, python, driver, toolkit):
+    def how(*flags, **env):
+        return outcomes(cluster.run(*flags, python, KERNELS, 7001, "one", env=env))[0][1]
+
+    assert [how(), how()] == ["compiled", "loaded"]
+    assert how(STAND_IN_GPU=86) == "compiled"
+    assert how(LD_LIBRARY_PATH=f"{driver(12080)}:{toolkit}/nvvm/lib64") == "compiled"
+    assert how(NUMBA_OPT=1) == "compiled"
+    assert how("--mode=nocache") == "compiled"
+    assert how(CUDA_VISIBLE_DEVICES=0, NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS=0) == "loaded"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", ["numba"], indirect=True)
+def test_the_key_has_libdevice(cluster, python, toolkit):
+    other = shutil.copytree(toolkit, cluster.root / "other", symlinks=True)
+    (other / "nvvm").unlink()
+    shutil.copytree(toolkit / "nvvm", other / "nvvm")
+
+    def how(home):
+        return outcomes(cluster.run(python, KERNELS, 7001, "one", env={"CUDA_HOME": home}))[0][1]
+
+    assert [how(toolkit), how(other)] == ["compiled", "loaded"]
+    with open(other / "nvvm/libdevice/libdevice.10.bc", "ab") as bitcode:
+        bitcode.write(bytes(4))
+    assert how(other) == "compiled"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_source_positions_count_only_where_the_kernel_holds_them(cluster, python):
+    program = """if True:
+        import numba
+        from numba import cuda
+
+        @cuda.jit(device=True)
+        def check(x):
+            return x + 1
+
+        for options in {}, {"lineinfo": True}, {"debug": True, "opt": False}:
+            @cuda.jit("void(int64[:])", cache=True, **options)
+            def kernel(out):
+                out[0] = check(out[0])
+            print(len(kernel.stats.cache_hits))
+    """
+    hits = []
+    for name in ("here.py", "here.py", "there.py"):
+        (cluster.work / name).write_text(program)
+        hits.append(cluster.run(python, name).stdout.split())
+    assert hits == [["0", "0", "0"], ["1", "1", "1"], ["1", "0", "0"]]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_a_failed_compile_reaches_every_process_and_the_simulator_still_works(cluster, python):
+    (cluster.work / "broken.py").write_text("""if True:
+        from numba import cuda
+        @cuda.jit("void(int64[:])", cache=True)
+        def kernel(out):
+            out[0] = out.missing
+    """)
+    ranks = [cluster.start(python, "broken.py", node=node) for node in "ab"]
+    assert all("TypingError" in rank.wait(status=1).stderr and not rank.warnings for rank in ranks)
+    assert cluster.run(python, "broken.py", env={"NUMBA_ENABLE_CUDASIM": 1}).stderr == ""
+
+
+@pytest.mark.long
+def test_an_error_or_a_signal_at_a_sample_of_the_hooks_lines(cluster, python):
+    """tests/hooks/test_injection.py does this for the adapters that need no driver."""
+    program = [python, WORKLOADS / "injection/inject.py", "numba_cuda", "--own-lines", "--sample", 40]
+    report = json.loads(cluster.start(*program, env={"JITONCE_MAX_WAIT": "20s"}).wait(timeout=1800).stdout)
+    assert report["problems"] == []
+    assert report["reached"] >= 0.9 * report["trials"] > 0
