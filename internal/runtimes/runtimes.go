@@ -5,6 +5,7 @@
 package runtimes
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/jitonce/jitonce/internal/runtimes/cuda"
 	"github.com/jitonce/jitonce/internal/runtimes/numba"
 	"github.com/jitonce/jitonce/internal/runtimes/pocl"
+	"github.com/jitonce/jitonce/internal/runtimes/triton"
 )
 
 // What a runtime gets from jitonce.
@@ -32,7 +34,7 @@ var table = []launch.Runtime{
 	},
 	{
 		Name: "cuda", Gets: Isolation, Note: "the driver's cache has no known format", Prepare: cuda.Prepare,
-		Hooks: hook("cuda", "cuda.bindings", "cupy", "jax", "numba.cuda", "pycuda", "tensorflow", "torch", "warp"),
+		Hooks: withServers(hook("cuda", "cuda.bindings", "cupy", "jax", "numba.cuda", "pycuda", "tensorflow", "torch", "warp")),
 	},
 	{
 		Name: "cupy", Gets: Once, Note: "before version 14 it gets only isolation",
@@ -42,11 +44,12 @@ var table = []launch.Runtime{
 	{
 		Name: "inductor", Gets: Once, Distributions: []string{"torch"},
 		Note: "before torch 2.8 it shares C++ builds and Triton kernels, but not graphs",
-		Hooks: map[string]string{
+		Hooks: withServers(map[string]string{
 			"torch._inductor.codecache":                     "inductor.builds",
 			"torch._functorch._aot_autograd.autograd_cache": "inductor.graphs",
 			"torch._inductor.runtime.autotune_cache":        "inductor.tuning",
-		},
+			"torch._inductor.runtime.triton_heuristics":     "inductor.autotuners",
+		}),
 		Prepare: private("TORCHINDUCTOR_CACHE_DIR", "inductor"),
 	},
 	{Name: "jax", Gets: Once, Distributions: []string{"jax"}, Hooks: hook("jax", "jax._src.compiler")},
@@ -89,11 +92,11 @@ var table = []launch.Runtime{
 	},
 	{
 		Name: "triton", Gets: Once, Distributions: []string{"triton", "pytorch-triton", "pytorch-triton-rocm"},
-		Hooks: map[string]string{
+		Hooks: withServers(map[string]string{
 			"triton.compiler.compiler": "triton.kernels",
 			"triton.runtime.build":     "triton.launchers",
 			"triton.runtime.autotuner": "triton.tuning",
-		},
+		}),
 		Prepare: private("TRITON_CACHE_DIR", "triton"),
 	},
 	{Name: "warp", Gets: Isolation, Distributions: []string{"warp-lang"}, Prepare: isolate("WARP_CACHE_PATH", "warp")},
@@ -103,6 +106,7 @@ var table = []launch.Runtime{
 func Extensions() []agent.Extension {
 	return []agent.Extension{
 		{Verbs: bohrium.Verbs}, {Verbs: cuda.Verbs}, {Watch: new(numba.Watcher).Watch}, {Verbs: pocl.Verbs},
+		{Verbs: triton.Verbs},
 	}
 }
 
@@ -129,10 +133,16 @@ func hook(name string, modules ...string) map[string]string {
 	return hooks
 }
 
+// withServers adds the hook that gives a runtime's variable back to vLLM and SGLang, which keep its cache themselves.
+func withServers(hooks map[string]string) map[string]string {
+	maps.Copy(hooks, hook("moved", "vllm", "sglang.srt.environ"))
+	return hooks
+}
+
 // private is for a runtime that jitonce caches for. Its own cache becomes a working directory for one run.
 func private(variable, name string) func(*launch.Setup) error {
 	return func(s *launch.Setup) error {
-		s.Env.SetPath(variable, s.Private(name))
+		s.Env.Move(variable, s.Private(name))
 		return nil
 	}
 }

@@ -2,6 +2,7 @@
 //
 // That cache has no known format, so it cannot be shared, and it is not safe for processes that write together.
 // Each process therefore gets a slot: a directory on the node that has one user at a time, and lasts for later runs.
+// Where nothing on the node lasts, the driver keeps its own cache (lifetime.go).
 package cuda
 
 import (
@@ -22,14 +23,14 @@ func Prepare(s *launch.Setup) error {
 	directory := s.Private("cuda")
 	if s.Settings.Mode == config.NoCache {
 		s.Env.Set("CUDA_CACHE_DISABLE", "1")
-	} else if s.Scratch == "" {
+	} else if s.Scratch == "" || losesWarmCache(s) {
 		return nil
 	} else if len(s.Command) == 0 { // Under `jitonce env` no process stands for the run, so none could hold a slot.
 		directory = filepath.Join(s.Lasting("cuda"), "env")
 	} else if slot, err := rundir.ClaimSlot(s.Lasting("cuda"), s.RunDir); err == nil {
 		directory = slot
 	}
-	s.Env.SetPath("CUDA_CACHE_PATH", directory)
+	s.Env.Move("CUDA_CACHE_PATH", directory)
 
 	if s.Env.Get("CUDA_CACHE_DIR") == "" {
 		return nil

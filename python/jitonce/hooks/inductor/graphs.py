@@ -10,6 +10,7 @@ import functools
 import itertools
 import os
 import pickle
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -36,6 +37,9 @@ _COMMUNICATING_OPTIONS = {
         "post_grad_custom_post_pass",
     ),
 }
+
+# What comes before a path that nothing opens at run time: in C++, in PTX and AMD's assembly, and in LLVM's IR.
+_MENTION_BEFORE = re.compile(rb"(#include|\.file\s+\d+|directory:|filename:)\s+$")
 
 # Where each lookup that missed will publish its graph.
 _vacancies: dict[str, client.Key] = {}
@@ -68,7 +72,11 @@ def _share(cache: Any) -> None:
     def write(call: Call, digest: str, content: bytes) -> None:
         call(digest, content)
         key = _vacancies.pop(digest, None)
-        if key is not None and _is_handled() and not _opens_files_of_this_run(content):
+        if key is None or not _is_handled():
+            return
+        if _opens_files_of_this_run(content):
+            client.bypass("inductor", cache.__name__, "the graph opens files in this run's directory")
+        else:
             unleased.offer(key, content)
 
 
@@ -91,8 +99,15 @@ def _unpickle(entry: bytes) -> tuple[Any, bytes]:
 
 
 def _opens_files_of_this_run(graph: bytes) -> bool:
-    """A C++ wrapper for a GPU loads its kernels by their absolute paths."""
-    return os.fsencode(f'"{environment.get(_DIRECTORY)}/') in graph.replace(b'#include "', b"")
+    """A C++ wrapper for a GPU loads its kernels by their absolute paths.
+
+    The graph also holds its Triton kernels, whose IR and assembly quote the path of their source for debuggers.
+    """
+    quoted = re.escape(os.fsencode(f'"{environment.get(_DIRECTORY)}/'))
+    return any(
+        not _MENTION_BEFORE.search(graph[max(found.start() - 32, 0) : found.start()]) and not found[1]
+        for found in re.finditer(quoted + rb'[^"]*(":\d+:\d)?', graph)  # MLIR adds a line and a column
+    )
 
 
 def _what_the_digest_omits() -> dict[str, str]:

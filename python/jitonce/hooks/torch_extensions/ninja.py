@@ -18,6 +18,7 @@ from .. import client, toolchain
 from ..barrier import catching
 
 _MAX_VARIANTS = 16
+_NATIVE = re.compile(r"-(arch|gpu-architecture)[\s='\"]+native")
 
 
 class Project:
@@ -75,6 +76,8 @@ class Project:
         sources = re.findall(r"^build \S+: \w*compile (.+)", self._text, re.MULTILINE)
         if not sources or not {"cxx", "ldflags"} <= variables.keys() or self.target == Path(self._directory):
             raise client.Uncachable("build.ninja has an unknown layout")
+        if re.search(r"^rule cuda_compile\n  command", self._text, re.MULTILINE):  # no depfile comes first
+            raise client.Uncachable("nvcc does not list the headers that it reads")
         parts = {
             "commands": toolchain.digest(self._text.replace(self._directory, "")),
             "source": toolchain.digest(repr(self._digests(source.replace("$ ", " ") for source in sources))),
@@ -83,6 +86,8 @@ class Project:
         }
         if "nvcc" in variables:
             parts["nvcc"] = toolchain.key_parts(*shlex.split(variables["nvcc"]))["compiler"]
+            if _NATIVE.search(" ".join([self._text, *parts.values()])):  # the parts have nvcc's variables
+                parts["gpus"] = _native_architectures(variables["nvcc"])
         return parts
 
     def _headers(self) -> list[str]:
@@ -97,6 +102,16 @@ class Project:
                 digest = toolchain.digest(Path(self._directory, path).read_bytes())
             digests[path.removeprefix(f"{self._directory}/")] = digest
         return digests
+
+
+def _native_architectures(nvcc: str) -> str:
+    """What -arch=native means here. nvcc is asked, since starting CUDA in this process would break its forks."""
+    command = [*shlex.split(nvcc), "-arch=native", "--dryrun", "-x", "cu", "-c", os.devnull]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    found = sorted(set(re.findall(r"\b(?:sm|compute)_\d+[a-z]?\b", done.stdout.decode(errors="replace"))))
+    if done.returncode != 0 or not found:
+        raise client.Uncachable("nvcc did not say which GPUs -arch=native stands for")
+    return " ".join(found)
 
 
 def _linked_files(flags: str) -> list[str]:

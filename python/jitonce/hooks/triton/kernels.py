@@ -14,6 +14,7 @@ from typing import Any
 from .. import client
 from ..barrier import Call, wraps
 from ..client import lookup
+from . import kept
 
 # With these a compile has inputs that its key omits, or is wanted for its side effects.
 _DEBUG_KNOBS = {
@@ -48,7 +49,7 @@ class _Kernel:
     """The hooks on the cache manager of one compile."""
 
     def __init__(self, manager: Any, digest: str, request: lookup.Lookup) -> None:
-        self._put, self._put_group = manager.put, manager.put_group
+        self._manager, self._put, self._put_group = manager, manager.put, manager.put_group
         self._digest, self._request = digest, request
         self._written: dict[str, bytes] = {}
 
@@ -62,7 +63,15 @@ class _Kernel:
             "source, options and target": self._digest,
             "binary only": str(_knob("store_binary_only", "TRITON_STORE_BINARY_ONLY")),
         }
-        return self._request.unpack(client.Key("triton", kernel, parts), lambda entry: self._lay_out(filename, entry))
+        key = client.Key("triton", kernel, parts)
+        group = self._request.unpack(key, lambda entry: self._lay_out(filename, marshal.loads(entry)))
+        if group is None and self._request.is_clean_miss() and (found := kept.group(self._manager, filename)):
+            self._request.forgo()
+            directory, files = found
+            if directory == Path(self._manager.cache_dir):  # it may be read-only
+                return {name: str(directory / name) for name in files}
+            return self._lay_out(filename, files)
+        return group
 
     def put(self, call: Call, data: Any, filename: str, *args: Any, **kwargs: Any) -> Any:
         # The file is not read back later: by then another process may have put its own file there.
@@ -74,8 +83,8 @@ class _Kernel:
             self._request.save(marshal.dumps({name: self._written[name] for name in group}, 2))
         return call(filename, group)
 
-    def _lay_out(self, filename: str, entry: bytes) -> dict[str, str]:
-        group = {name: self._put(content, name) for name, content in marshal.loads(entry).items()}
+    def _lay_out(self, filename: str, files: dict[str, bytes]) -> dict[str, str]:
+        group = {name: self._put(content, name) for name, content in files.items()}
         self._put_group(filename, group)
         return group
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
+import platform
 import shutil
 import sys
 import sysconfig
@@ -12,6 +14,8 @@ from typing import Any
 
 from .. import client, toolchain
 from ..barrier import Call, wraps
+from ..client import unleased
+from . import kept
 
 
 def install(build: Any) -> None:
@@ -20,24 +24,49 @@ def install(build: Any) -> None:
     @wraps("triton", build, "_build")
     def build_once(call: Call, /, *args: Any, **kwargs: Any) -> Any:
         knobs = getattr(sys.modules.get("triton.knobs"), "build", None)
+        if not client.handles("triton") or getattr(knobs, "impl", None):
+            return call(*args, **kwargs)
         options = signature.bind(*args, **kwargs).arguments
         compiler = _compiler(options.get("language", "c"))
-        if not client.handles("triton") or getattr(knobs, "impl", None) or compiler is None:
-            return call(*args, **kwargs)
         name, source, directory = (options.pop(parameter) for parameter in ("name", "src", "srcdir"))
         parts = {
             "triton": sys.modules["triton"].__version__,
             "source": toolchain.digest(Path(source).read_bytes()),
             "options": toolchain.digest(repr([name, options, sorted(getattr(knobs, "backend_dirs", ()))])),
-            **toolchain.key_parts(compiler),
         }
         library = os.path.join(directory, f"{name}{sysconfig.get_config_var('EXT_SUFFIX')}")
-        return client.once(
-            client.Key("triton", name, parts),
-            load=lambda entry: toolchain.write_program(library, entry),
+        load = functools.partial(toolchain.write_program, library)
+        # Triton's own key names no compiler, so a node that has none runs what any other has built. This second entry
+        # is for such nodes. It is a wrapper's, so that it is not counted as a compile.
+        loader = {"libc": " ".join(platform.libc_ver()), "python": str(sysconfig.get_config_var("SOABI"))}
+        by_any_compiler = client.Key("triton-wrapper", name, {**parts, **loader})
+        if compiler is None:
+            return unleased.fetch(by_any_compiler, load) or call(*args, **kwargs)
+        built = client.once(
+            client.Key("triton", name, {**parts, **toolchain.key_parts(compiler)}),
+            load=load,
             build=lambda: call(*args, **kwargs),
             dump=lambda path: Path(path).read_bytes(),
         )
+        unleased.offer(by_any_compiler, Path(built).read_bytes())
+        return built
+
+    if hasattr(build, "get_cache_manager"):  # since Triton 3.4
+        wraps("triton", build, "get_cache_manager")(_with_kept_modules)
+
+
+def _with_kept_modules(call: Call, key: str) -> Any:
+    manager = call(key)
+    if type(manager) is sys.modules["triton.runtime.cache"].FileCacheManager and client.handles("triton"):
+
+        @wraps("triton", manager, "get_file")
+        def get_file(call: Call, filename: str) -> Any:
+            path = call(filename)
+            if path is None and (module := kept.file(manager, filename, anywhere=_compiler("c") is None)):
+                return manager.put(module, filename)
+            return path
+
+    return manager
 
 
 def _compiler(language: str) -> str | None:

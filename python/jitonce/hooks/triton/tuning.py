@@ -8,6 +8,7 @@ from typing import Any
 from .. import client
 from ..barrier import Call, wraps
 from ..client import unleased
+from . import kept
 
 # Kernels built on these wait for other ranks, so a rank that skipped the tuning would leave the others waiting.
 _COMMUNICATING_MODULES = ("triton_dist", "nvshmem", "iris", "torch.distributed._symmetric_memory._nvshmem_triton")
@@ -34,8 +35,13 @@ def _share(manager: Any, digest: str) -> None:
         return client.Key("triton", filename, {"kernel, target and configurations": digest})
 
     @wraps("triton", manager, "get_file")
-    def get_file(_: Call, filename: str) -> Any:
-        return unleased.fetch(key(filename), lambda entry: own_put(entry, filename)) if shared else None
+    def get_file(call: Call, filename: str) -> Any:
+        if not shared:
+            return None
+        path = unleased.fetch(key(filename), lambda entry: own_put(entry, filename))
+        if path is None and (timings := kept.file(manager, filename)):
+            return call(filename) or own_put(timings, filename)
+        return path
 
     @wraps("triton", manager, "put")
     def put(call: Call, data: str, filename: str, *args: Any, **kwargs: Any) -> Any:
