@@ -8,7 +8,7 @@ from harness import WORKLOADS
 KERNELS = WORKLOADS / "gpu/numba_kernels.py"
 # The numba-cuda package, and the target that is built into the newest and the oldest Numba.
 TARGETS = ["numba-cuda", "numba", pytest.param("numba-0.59", marks=pytest.mark.long)]
-MOSTLY_LONG = [TARGETS[0], pytest.param("numba", marks=pytest.mark.long), TARGETS[2]]
+MOSTLY_LONG = [pytest.param("numba-cuda", marks=pytest.mark.long), *TARGETS[1:]]
 
 
 @pytest.fixture
