@@ -1,10 +1,12 @@
 //go:build cgo && !race
 
+//go:debug netdns=go
+
 package main
 
 // Where a C compiler is installed, a plain `go build` turns cgo on, and the standard library then links to libc.
-// This keeps that binary static too. jitonce looks up no host or user, so those calls just fail,
-// which keeps out the parts of glibc that load shared libraries.
+// This keeps that binary static too. Go's own resolver looks up hosts, and jitonce needs no user's name.
+// So libc's calls for those just fail, which keeps out the parts of glibc that load shared libraries.
 
 // #cgo LDFLAGS: -static
 // #define UNUSED(name) __asm__(".globl " #name "\n.set " #name ", jitonce_unused");

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jitonce/jitonce/internal/client"
+	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
@@ -36,7 +37,7 @@ func (a *agent) admit(connection *net.UnixConn, greeted func()) {
 	_ = connection.SetReadDeadline(time.Time{})
 
 	p := newProgram(hello)
-	welcome := protocol.Frame{Verb: "ready", Fields: hello.Settings}
+	welcome := protocol.Frame{Verb: "ready", Fields: config.HidePasswords(hello.Settings)}
 	if hello.Role == client.Announce {
 		a.track(p)
 		a.cache.RecordStart(p.Program)

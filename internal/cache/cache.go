@@ -87,12 +87,12 @@ func newOn(backends tiers.Backends, scratch string, timing Timing) *Cache {
 
 // OpenStore returns the store that settings name, for a command that manages it.
 func OpenStore(settings config.Settings) *store.Store {
-	return store.Open(settings.Store, tiers.AccessOf(settings))
+	return store.Open(settings.WithPassword(settings.Store), tiers.AccessOf(settings))
 }
 
 // OpenReadStore is OpenStore for one of the read stores.
 func OpenReadStore(location string, settings config.Settings) *store.Store {
-	return store.Open(location, tiers.ReadAccessOf(settings))
+	return store.Open(settings.WithPassword(location), tiers.ReadAccessOf(settings))
 }
 
 // Tiers gives the agent's upkeep the work that no program should wait for.

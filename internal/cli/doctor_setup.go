@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jitonce/jitonce/internal/diagnose/setup"
+	"github.com/jitonce/jitonce/internal/store/storeurl"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
@@ -73,6 +74,9 @@ func (c setupCheckup) write(out io.Writer) {
 func describeDirectory(dir setup.Directory) string {
 	if dir.Path == "" {
 		return "none"
+	}
+	if storeurl.Is(dir.Path) { // the findings say the rest
+		return dir.Path
 	}
 	facts := []string{dir.Filesystem, ui.Size(dir.FreeBytes) + " free"}
 	if dir.Exists {

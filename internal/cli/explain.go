@@ -7,10 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jitonce/jitonce/internal/cache"
 	"github.com/jitonce/jitonce/internal/manage/explain"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
-	"github.com/jitonce/jitonce/internal/store"
-	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
@@ -47,7 +46,7 @@ KERNEL is a name or a part of one between dots, and may hold * for any text.`,
 func (m *manager) everyStore() []*inventory.Inventory {
 	stores := []*inventory.Inventory{m.inventoryIfAny()}
 	for _, root := range m.settings.ReadStores {
-		if found, err := inventory.Take(store.Open(root, backend.Foreign), m.progress); err == nil {
+		if found, err := inventory.Take(cache.OpenReadStore(root, m.settings), m.progress); err == nil {
 			stores = append(stores, found)
 		}
 	}

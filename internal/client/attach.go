@@ -40,7 +40,7 @@ func Attach(socket *os.File, version string) {
 		fields := protocol.Fields{"cause": "agent", "text": noAgent(err)}
 		_ = protocol.Write(socket, protocol.Frame{Verb: "warn", Fields: fields})
 	}
-	_ = protocol.Write(socket, protocol.Frame{Verb: "alone", Fields: values.Texts()})
+	_ = protocol.Write(socket, protocol.Frame{Verb: "alone", Fields: config.HidePasswords(values.Texts())})
 }
 
 func noAgent(err error) string {

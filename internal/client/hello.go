@@ -44,7 +44,8 @@ type Hello struct {
 	Warning  string // about the scratch directory
 	Settings map[string]string
 
-	scratch string
+	scratch         string
+	serverVariables []string
 }
 
 // NewHello describes process pid, which has this process's environment and belongs to the run at runDir, if any.
@@ -54,6 +55,7 @@ func NewHello(role Role, pid int, values config.Values, runDir string) Hello {
 	return Hello{
 		Role: role, PID: pid, Labels: currentLabels(runDir), RunDir: runDir,
 		Only: os.Getenv(OnlyVariable), Warning: scratch.Warning, Settings: values.Texts(), scratch: scratch.Path,
+		serverVariables: serverVariables(values.Settings()),
 	}
 }
 

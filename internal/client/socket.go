@@ -17,15 +17,16 @@ import (
 const dialTimeout = 20 * time.Second
 
 // socketPath names the one agent that may serve this process: the same build,
-// in the same job step, with the same view of files and processes, and under the same hard limits.
-func socketPath(scratch string) string {
+// in the same job step, with the same view of files and processes, under the same hard limits,
+// and with the same way to reach remote stores.
+func socketPath(scratch string, serverVariables []string) string {
 	binary, _ := os.Executable()
 	var stat unix.Stat_t
 	_ = unix.Stat(binary, &stat)
 	mounts, _ := os.Readlink("/proc/self/ns/mnt")
 	groups, _ := os.Getgroups()
 	scope := fmt.Sprint(binary, stat.Size, stat.Mtim, host.StepScope(), host.PIDSpace(), mounts, os.Getegid(), groups,
-		currentLimits())
+		currentLimits(), serverVariables)
 	return filepath.Join(scratch, "agents", fmt.Sprintf("%016x.sock", xxhash.Sum64String(scope)))
 }
 
@@ -107,14 +108,14 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	if hello.scratch == "" {
 		return nil, errors.New(hello.Warning)
 	}
-	dir, err := openSocketDir(socketPath(hello.scratch))
+	dir, err := openSocketDir(socketPath(hello.scratch, hello.serverVariables))
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
 	connection, err := dir.connect()
 	if err != nil && !errors.Is(err, unix.EAGAIN) { // EAGAIN is the time-out of an agent that is there, but stuck.
-		connection, err = dir.connectOrStart()
+		connection, err = dir.connectOrStart(forAgent(hello.serverVariables))
 	}
 	if err != nil {
 		return nil, err
@@ -135,7 +136,7 @@ func dial(hello Hello, descriptors ...int) (*os.File, error) {
 	return connection, nil
 }
 
-func (d socketDir) connectOrStart() (*os.File, error) {
+func (d socketDir) connectOrStart(variables []string) (*os.File, error) {
 	if !host.Lock(d.File, dialTimeout) {
 		return nil, fmt.Errorf("a stopped process has locked %s", d.Name())
 	}
@@ -148,7 +149,7 @@ func (d socketDir) connectOrStart() (*os.File, error) {
 		return nil, err
 	}
 	defer listener.Close()
-	if err := spawnAgent(d.socket, listener); err != nil {
+	if err := spawnAgent(d.socket, listener, variables); err != nil {
 		return nil, err
 	}
 	return d.connect()

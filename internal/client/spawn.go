@@ -34,7 +34,7 @@ type spawnArgs struct {
 }
 
 // spawnAgent starts an agent that shares nothing with this process: no session, descriptor, working directory,
-// environment, CPU binding, umask or soft limit.
+// CPU binding, umask or soft limit, and no variable but those given.
 //
 // Nor may it be a child. This process may go on to be the program, and a program that waits for all its children
 // would wait for ever, since the agent stays until the program ends. So an intermediate process forks the agent and
@@ -43,7 +43,7 @@ type spawnArgs struct {
 //   - A subreaper gives up that role for the moment.
 //   - PID 1 cannot, so there the intermediate stays as the agent's parent, and is called its keeper. It is cloned
 //     with no exit signal, which hides it from wait(). An exec would undo that, so os/exec cannot do this job.
-func spawnAgent(path string, listener *os.File) error {
+func spawnAgent(path string, listener *os.File, variables []string) error {
 	binary, err := os.Executable()
 	if err == nil {
 		err = unix.Access(binary, unix.X_OK) // Nobody would hear of a failed exec.
@@ -62,7 +62,7 @@ func spawnAgent(path string, listener *os.File) error {
 		return err
 	}
 	// The agent mostly waits. Go would start threads for every core, and they count against a job's limits.
-	environment := []string{"GOMAXPROCS=2"}
+	environment := append([]string{"GOMAXPROCS=2"}, variables...)
 	if s.keeper = os.Getpid() == 1; s.keeper {
 		environment = append(environment, StayVariable+"=1")
 	}

@@ -39,6 +39,15 @@ func (o Option) shown(text string) string {
 	return strings.Join(items, o.Separator)
 }
 
+// HidePasswords copies the result of Values.Texts, for a reader that opens no store.
+func HidePasswords(texts map[string]string) map[string]string {
+	shown := make(map[string]string, len(texts))
+	for _, option := range Options() {
+		shown[option.Name] = option.shown(texts[option.Name])
+	}
+	return shown
+}
+
 func hidePassword(location string) string {
 	if !storeurl.Is(location) {
 		return location

@@ -152,12 +152,17 @@ func (w *Writer) drain() {
 		events, flush := w.pending, w.wantFlush
 		w.pending, w.wantFlush = nil, false
 		w.mutex.Unlock()
+		// A remote store may hold lines back for a second, and a container's agent dies with its program.
+		// A hit that is lost so matters little, but users rely on the count of compiles.
+		flush = flush || (w.main.store.IsRemote() && slices.ContainsFunc(events, isCompile))
 		w.write(encode(events), flush)
 		w.mutex.Lock()
 	}
 	close(w.idle)
 	w.idle = nil
 }
+
+func isCompile(e Event) bool { return (e.Kind == Compile || e.Kind == Bypass) && !IsHelper(e.Runtime) }
 
 func (w *Writer) write(lines []byte, flush bool) {
 	if flush || time.Since(w.failedAt) >= retryDelay {

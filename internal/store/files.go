@@ -116,7 +116,7 @@ func (s *Store) OtherLeftovers() (files []File, failures error) {
 	return files, failures
 }
 
-// isOwnerProbe recognises owner.RANDOM.tmp, by which a backend learns whose a new file is.
+// isOwnerProbe recognises owner.RANDOM.tmp, by which a backend learns whose a new file is. TryClaims uses it too.
 func isOwnerProbe(name string) bool { return isName(name, "owner.", temporarySuffix, entry.ParseID) }
 
 // Bisections lists what each `jitonce bisect` keeps in the store: first its files, and last its folder.

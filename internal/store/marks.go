@@ -18,6 +18,11 @@ type Marks struct {
 // With create, it makes the store if there is none; without, the error is then fs.ErrNotExist.
 func (s *Store) Marks(create bool) (Marks, error) {
 	s.packs.expire()
+	if s.IsRemote() { // it has no owners to check, and an epoch shows that it exists
+		if marks, err := s.readMarks(); err != nil || marks.Epoch != "" {
+			return marks, err
+		}
+	}
 	if err := s.backend.Check(background, formatFolder, create); err != nil {
 		return Marks{}, err
 	}

@@ -14,6 +14,9 @@ const ownerPrefix = "owner-"
 // removed it, anybody may be able to make its path again. So s keeps a mark, owner-LOCATION-UID, for the owner that
 // it saw first. It writes that only if remember is set.
 func (s *Store) CheckOwnerOf(readStore *Store, remember bool) error {
+	if readStore.IsRemote() {
+		return nil
+	}
 	info, err := readStore.backend.Stat(background, formatFolder)
 	if err != nil {
 		return err

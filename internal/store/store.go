@@ -31,7 +31,6 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store/backend"
-	"github.com/jitonce/jitonce/internal/store/backend/dir"
 )
 
 // A Store may be used by any number of goroutines, processes and nodes at once. Any call may be repeated after
@@ -58,14 +57,6 @@ func New(b backend.Backend) *Store {
 
 // Through returns the same store over another wrapping of its backend. The two share their index of the packs.
 func (s *Store) Through(b backend.Backend) *Store { return &Store{b, s.packs, s.chores} }
-
-// Open returns the store at a location that a user named.
-func Open(location string, access backend.Access) *Store { return New(BackendAt(location, access)) }
-
-// BackendAt chooses the kind of backend for a location.
-func BackendAt(location string, access backend.Access) backend.Backend {
-	return dir.New(location, access)
-}
 
 // Location is what the user called the store.
 func (s *Store) Location() string { return s.backend.Location() }

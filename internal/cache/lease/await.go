@@ -1,8 +1,10 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -65,13 +67,21 @@ type wait struct {
 	held   time.Duration     // the pauses since it first saw that generation
 	silent time.Duration     // the pauses since it last saw the pulse change
 	pause  time.Duration
+
+	changes <-chan struct{} // nil if the store cannot tell of them
+	told    bool            // it has begun to
 }
 
 // Await looks at the store until the entry appears, or the lease is won, or waiting is of no use.
 func (k *Keeper) Await(ctx context.Context, request Request) Result {
 	defer request.Cycles.WaitElsewhere(nil)
 	w := wait{Request: request, Keeper: k, pause: k.timing.FirstPoll}
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
 	for began := time.Now(); !w.poll(ctx); w.Waited = time.Since(began) {
+		if w.changes == nil { // only now, since most requests never wait
+			w.changes = w.Store.Watch(ctx, w.Key)
+		}
 		w.sleep(ctx)
 	}
 	return w.Result
@@ -176,8 +186,14 @@ func (w *wait) claim() (over bool) {
 // sleep pauses a little longer each time, with jitter so that nodes do not all ask at once.
 func (w *wait) sleep(ctx context.Context) {
 	pause := time.Duration(float64(w.pause) * (0.75 + rand.Float64()/2))
+	if w.told { // a living holder's beats wake it, so this pause only serves to notice one that is dead or overdue
+		pause = max(pause, min(2*w.timing.Beat, cmp.Or(w.MaxWait, math.MaxInt64)-w.held))
+	}
+	began := time.Now()
 	select {
 	case <-ctx.Done():
+	case <-w.changes:
+		w.told, pause = true, min(pause, time.Since(began))
 	case <-time.After(pause):
 	}
 	// These are not the time that passed, since the whole job may have been suspended, its holder too.

@@ -1,5 +1,6 @@
 // Package lease makes the agents that share a store compile each key once. One wins the key's lease, and shows by
-// beats that it lives. The others poll the store until the entry appears, or until one of them must take over.
+// beats that it lives. The others look at the store until the entry appears, or until one of them must take over.
+// They poll, unless the store can wake them.
 package lease
 
 import (

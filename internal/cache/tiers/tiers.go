@@ -91,7 +91,7 @@ type sharedStore struct {
 	guard *guard.Guard
 	loads chan struct{} // has an item for each entry that is being read, since each takes descriptors
 	// unguarded is for journals and upkeep. No program waits for those, and they sync files, which can be slow
-	// on a healthy server. So they have no time limit, and cannot make the store count as hung.
+	// on a healthy server. So they have no short time limit, and cannot make the store count as hung.
 	unguarded *store.Store
 	usage     // guarded by the node's mutex
 	recipes   recipeWriter
@@ -101,7 +101,7 @@ type sharedStore struct {
 }
 
 type sharedName struct {
-	location string
+	location string // with its password
 	access   backend.Access
 	limit    time.Duration // so that one program's short limit does not make the store count as hung for the others
 }
@@ -117,7 +117,8 @@ func (n *Node) sharedStore(location string, access backend.Access, limit time.Du
 		guarded := guard.New(storage, limit)
 		s := store.New(guarded)
 		n.shared[name] = &sharedStore{
-			Store: s, guard: guarded, loads: make(chan struct{}, maxLoads), unguarded: s.Through(storage), usage: newUsage(),
+			Store: s, guard: guarded, loads: make(chan struct{}, maxLoads), usage: newUsage(),
+			unguarded: s.Through(store.Unhurried(storage)),
 		}
 	}
 	return n.shared[name]

@@ -179,7 +179,7 @@ func (v *View) upload(ref entry.Ref) {
 		return
 	}
 	defer e.Close()
-	if v.Shared.Put(e) != nil {
+	if v.Shared.shared.guard.Hung() || v.Shared.shared.unguarded.Put(e) != nil {
 		return
 	}
 	v.Grew(v.Shared, e.Size())

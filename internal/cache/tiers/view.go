@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
@@ -11,6 +12,7 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/store/backend/guard"
+	"github.com/jitonce/jitonce/internal/store/storeurl"
 )
 
 // Options say how one program uses the stores.
@@ -62,12 +64,10 @@ func (n *Node) Open(options Options) *View { return n.open(options, firstPause) 
 func (n *Node) open(options Options, pause time.Duration) *View {
 	v := &View{node: n, options: options, trouble: trouble{opened: time.Now(), pause: pause}}
 	v.Unpublished = n.localTier("unpublished", options.Store)
-	// A user who will not wait long for a compile does not want to wait long for a store either.
-	limit := min(max(options.MaxWait, n.storeLimit/5), n.storeLimit)
 	// The stores' locations and epochs name the node's folder of copies, so a new epoch abandons the old copies.
 	identity := []string{options.Store}
 	open := func(name, location string, access backend.Access, create bool) *Tier {
-		shared := n.sharedStore(location, access, limit)
+		shared := n.sharedStore(options.WithPassword(location), access, n.limitFor(location, options.MaxWait))
 		tier := &Tier{shared.Store, name, shared, create}
 		marks := n.readMarks(shared, options.Job, create, func() error { return v.checkOwner(tier, access) })
 		rankZeroWillMakeIt := name == "store" && options.Mode == config.Rank0 && marks.usable()
@@ -99,6 +99,16 @@ func (n *Node) open(options Options, pause time.Duration) *View {
 	return v
 }
 
+// limitFor returns how long one call to a store may keep a program waiting.
+func (n *Node) limitFor(location string, maxWait time.Duration) time.Duration {
+	// A busy file server can take many seconds and be healthy. S3 and Valkey answer in a fraction of one.
+	if storeurl.Is(location) {
+		return n.storeLimit * 4 / 15
+	}
+	// A user who will not wait long for a compile does not want to wait long for a store either.
+	return min(max(maxWait, n.storeLimit/5), n.storeLimit)
+}
+
 // checkOwner refuses a read store that has changed hands. Its first owner is noted in the store or, failing that,
 // on the node.
 func (v *View) checkOwner(tier *Tier, access backend.Access) error {
@@ -120,7 +130,8 @@ func (v *View) CanWrite(tier *Tier) bool {
 
 // WriteFailed warns of a failed write. If it was the store's, the node tier takes the program's later writes.
 func (v *View) WriteFailed(tier *Tier, err error) {
-	if tier == v.Shared && !errors.Is(err, guard.ErrHung) { // the guard knows when a hang is over
+	// The guard knows when a hang is over, and a server that finds one entry too large takes the next.
+	if tier == v.Shared && !errors.Is(err, guard.ErrHung) && (!tier.IsRemote() || !errors.Is(err, syscall.EFBIG)) {
 		v.writeFailed.Store(true)
 		v.trouble.note(tier, err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/store/backend/guard"
 )
 
@@ -20,9 +21,7 @@ func (v *View) WarnOf(tier *Tier, verb string, err error) {
 			"cannot %s the node tier in %s (%v); set JITONCE_LOCAL to a directory with room", verb, v.node.scratch, err))
 		return
 	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
+	err = backend.Cause(err)
 	next := ". Run `jitonce doctor`, or set JITONCE_STORE"
 	switch {
 	case errors.Is(err, store.ErrUntrusted): // the error names the cure

@@ -72,9 +72,20 @@ func mountType(path string) string {
 }
 
 func (r *Report) checkStores(settings config.Settings) {
+	if s := cache.OpenStore(settings); s.IsRemote() {
+		r.checkRemoteStore(s, settings)
+	} else {
+		r.checkDirectoryStore(s, settings)
+	}
+	for _, location := range settings.ReadStores {
+		r.checkReadStore(cache.OpenReadStore(location, settings), settings)
+	}
+}
+
+func (r *Report) checkDirectoryStore(s *store.Store, settings config.Settings) {
 	const move = "set JITONCE_STORE to a directory that you can write and that every node sees"
 	r.Store = describe(settings.Store)
-	switch err := checkStore(cache.OpenStore(settings)); {
+	switch err := checkStore(s); {
 	case settings.Store == "":
 		r.add(Problem, move, "there is no store, since there is no home directory; nodes share nothing")
 	case errors.Is(err, store.ErrUntrusted):
@@ -88,19 +99,24 @@ func (r *Report) checkStores(settings config.Settings) {
 	case !r.Store.Shared && r.Labels.Launcher != "":
 		r.add(Note, move, "the store is on a local filesystem (%s), so other nodes do not see it", r.Store.Filesystem)
 	}
-	for _, path := range settings.ReadStores {
-		dir := describe(path)
-		r.ReadStores = append(r.ReadStores, dir)
-		readStore := cache.OpenReadStore(path, settings)
-		err := checkStore(readStore)
-		if err == nil && settings.Store != "" && !settings.TrustStore {
-			err = unlessMissing(cache.OpenStore(settings).CheckOwnerOf(readStore, false))
-		}
-		if err != nil {
-			r.add(Problem, "have its owner correct that, or take it out of JITONCE_READ_STORES", "the read store %s is not used: %v", path, err)
-		} else if !dir.Exists {
-			r.add(Note, "correct JITONCE_READ_STORES", "the read store %s does not exist", path)
-		}
+}
+
+func (r *Report) checkReadStore(s *store.Store, settings config.Settings) {
+	var dir Directory
+	var err error
+	if s.IsRemote() {
+		dir, err = describeRemote(s)
+	} else {
+		dir, err = describe(s.Location()), checkStore(s)
+	}
+	r.ReadStores = append(r.ReadStores, dir)
+	if err == nil && settings.Store != "" && !settings.TrustStore {
+		err = unlessMissing(cache.OpenStore(settings).CheckOwnerOf(s, false))
+	}
+	if err != nil {
+		r.add(Problem, "have its owner correct that, or take it out of JITONCE_READ_STORES", "the read store %s is not used: %v", dir.Path, err)
+	} else if !dir.Exists {
+		r.add(Note, "correct JITONCE_READ_STORES", "the read store %s does not exist", dir.Path)
 	}
 }
 

@@ -34,13 +34,17 @@ type Policy struct {
 	MaxSize    int64
 	UsedAfter  time.Time // zero for no limit on age
 	DryRun     bool
-	ReadStores []string // the revocations of these stores' entries stay
+	ReadStores []string // with their passwords; the revocations of these stores' entries stay
 	automatic  bool     // let a little pile up, and then leave room, so that most collections have nothing to do
 }
 
 // PolicyOf returns the policy that a user's settings ask for.
 func PolicyOf(settings config.Settings) Policy {
-	return Policy{MaxSize: settings.MaxSize, ReadStores: settings.ReadStores}
+	policy := Policy{MaxSize: settings.MaxSize}
+	for _, location := range settings.ReadStores {
+		policy.ReadStores = append(policy.ReadStores, settings.WithPassword(location))
+	}
+	return policy
 }
 
 // A Result says what was removed, or in a dry run would be.

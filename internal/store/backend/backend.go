@@ -14,7 +14,8 @@ import (
 // A Backend holds files under slash-separated names, such as "v1/objects/ab/KEY.ID.entry". Folders are made as needed.
 //
 // Any number of goroutines, processes and nodes may call it at once, and any call may be repeated after a failure.
-// A missing file gives fs.ErrNotExist, and a full medium syscall.ENOSPC or syscall.EDQUOT. Except by Append,
+// A missing file gives fs.ErrNotExist, and a full medium syscall.ENOSPC or syscall.EDQUOT. A file that is too large
+// gives syscall.EFBIG, and a server that cannot be used just now ErrUnavailable. Except by Append,
 // no name is ever given new contents, so a backend may cache what it has read.
 type Backend interface {
 	// Location is what the user called the store. It is shown in messages, so it holds no secret.
@@ -42,6 +43,21 @@ type Backend interface {
 	// Remove deletes a name, or a folder that is empty. One that is already gone is no error.
 	// If another node made it, List must have shown it: until then, a network filesystem may remember "not found".
 	Remove(ctx context.Context, name string) error
+}
+
+// A Server is a Backend that can do more than a filesystem.
+type Server interface {
+	// Watch returns at once. Until ctx ends, its channel gets a value after each change to a name that is stem, a dot
+	// and more. The first value says that the watch has begun. It may never come, and later ones may be lost.
+	Watch(ctx context.Context, stem string) <-chan struct{}
+	// Limits asks the server for its own.
+	Limits(ctx context.Context) Limits
+}
+
+// Limits are a server's, in bytes. One that it lacks or does not tell is 0.
+type Limits struct {
+	Capacity, Used, LargestFile int64
+	Evicts                      bool // when full, it drops files instead of refusing new ones
 }
 
 // Info describes a file.
@@ -73,3 +89,14 @@ var (
 	ErrUntrusted = errors.New("a stranger could write to it")
 	ErrNotAFile  = errors.New("it is not a file")
 )
+
+// ErrUnavailable says that a server is down or failing, even after the retries that its service asks for.
+var ErrUnavailable = errors.New("the server is unavailable")
+
+// Cause leaves out of an error the operation and the name, which mean little to a user who asked about the whole store.
+func Cause(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}

@@ -1,7 +1,8 @@
 // Package guard bounds the time that a backend may take. A call on a hung network filesystem never returns and
 // cannot be interrupted, so each call runs in a goroutine that the guard can leave behind.
 //
-// After a time-out every call fails at once, while the guard asks in the background whether the backend is back.
+// After a time-out, or once a server has proved to be unavailable, there is an outage: every call fails at once,
+// while the guard asks in the background whether the backend is back.
 package guard
 
 import (
@@ -18,9 +19,16 @@ import (
 // ErrHung is the answer to the call that timed out, and at once to later ones until the backend answers again.
 var ErrHung = errors.New("it has stopped answering")
 
+// An unavailable is an ErrHung that says what the backend said.
+type unavailable struct{ error }
+
+func (unavailable) Is(target error) bool { return target == ErrHung }
+
 const (
 	// A transfer gets this much more time for each byte, which is a rate of 10 MB a second.
 	timePerByte = 100 * time.Nanosecond
+	// These are for work that no program waits for, which may run over a slow link.
+	patientLimit, patientTimePerByte = 20 * time.Second, 100 * timePerByte
 	// Each call under way takes a thread and a descriptor, which count against the job's limits.
 	maxCalls = 32
 
@@ -31,41 +39,47 @@ const (
 
 // A Guard is a backend.Backend that stops calling the one that it wraps while that hangs.
 type Guard struct {
-	inner  backend.Backend
-	limit  time.Duration
-	places chan struct{} // each call under way has taken an item
-	hung   atomic.Bool
+	inner          backend.Backend
+	limit, perByte time.Duration
+	places         chan struct{}         // each call under way has taken an item
+	outage         atomic.Pointer[error] // the answer to every call, while there is one
 
-	// These belong to whoever has set hung, until it is cleared.
+	// These belong to whoever has set outage, until it is cleared.
 	rest      time.Duration
 	recovered time.Time
 }
 
 // New wraps a backend, whose calls may each take up to limit.
 func New(inner backend.Backend, limit time.Duration) *Guard {
-	g := &Guard{inner: inner, limit: limit, places: make(chan struct{}, maxCalls)}
+	g := &Guard{inner: inner, limit: limit, perByte: timePerByte, places: make(chan struct{}, maxCalls)}
 	for range maxCalls {
 		g.places <- struct{}{}
 	}
 	return g
 }
 
-// Hung reports whether a call has timed out, and the backend has not answered since.
-func (g *Guard) Hung() bool { return g.hung.Load() }
+// NewPatient is New with limits that only a dead server exceeds.
+func NewPatient(inner backend.Backend) *Guard {
+	g := New(inner, patientLimit)
+	g.perByte = patientTimePerByte
+	return g
+}
+
+// Hung reports whether there is an outage.
+func (g *Guard) Hung() bool { return g.outage.Load() != nil }
 
 // call runs an operation that transfers size bytes.
 func call[T any](ctx context.Context, g *Guard, size int64, operation func(context.Context) (T, error)) (T, error) {
 	var nothing, value T
-	if g.Hung() {
-		return nothing, ErrHung
+	if outage := g.outage.Load(); outage != nil {
+		return nothing, *outage
 	}
 	if !g.enter() {
-		g.giveUp()
-		return nothing, ErrHung
+		return nothing, g.giveUp(ErrHung)
 	}
 	defer func() { g.places <- struct{}{} }()
-	if g.Hung() { // since this call began to queue
-		return nothing, ErrHung
+	if outage := g.outage.Load(); outage != nil { // since this call began to queue
+		return nothing, *outage
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -75,11 +89,14 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 		value, err = operation(ctx)
 		done <- err
 	}()
-	if inTime, err := await(done, g.limit+time.Duration(size)*timePerByte); inTime {
-		return value, err
+	inTime, err := await(done, g.limit+time.Duration(size)*g.perByte)
+	if !inTime {
+		return nothing, g.giveUp(ErrHung)
 	}
-	g.giveUp()
-	return nothing, ErrHung
+	if errors.Is(err, backend.ErrUnavailable) { // each further call would sit through the same retries
+		return nothing, g.giveUp(unavailable{backend.Cause(err)})
+	}
+	return value, err
 }
 
 // enter queues for a place. A backend so slow that the queue outlasts the limit is as bad for a program as a hung one.
@@ -110,27 +127,29 @@ func await[T any](channel <-chan T, limit time.Duration) (inTime bool, value T) 
 
 // giveUp begins an outage. A backend may answer probes and still hang on some files, as Lustre does when one of its
 // servers is down. Each return to it then stalls a program, so the rest before the first probe grows each time.
-func (g *Guard) giveUp() {
-	if g.hung.Swap(true) {
-		return
+func (g *Guard) giveUp(cause error) error {
+	if !g.outage.CompareAndSwap(nil, &cause) {
+		return cause
 	}
 	if g.rest = min(4*g.rest, longestRest); time.Since(g.recovered) > longestRest {
 		g.rest = firstPause
 	}
 	time.AfterFunc(g.rest, func() { g.probe(firstPause) })
+	return cause
 }
 
-// probe ends the outage if the backend answers in time, even with an error. Otherwise the next probe follows a pause.
-// None begins until the last has returned, so an outage of any length leaves only one more thread in the kernel.
+// probe ends the outage if the backend answers in time, with any error but backend.ErrUnavailable.
+// Otherwise the next probe follows a pause. None begins until the last has returned, so an outage of any length leaves
+// only one more thread in the kernel.
 func (g *Guard) probe(pause time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), g.limit)
 	defer cancel()
-	if _, _ = g.inner.List(ctx, "", ""); ctx.Err() != nil {
+	if _, err := g.inner.List(ctx, "", "v"); ctx.Err() != nil || errors.Is(err, backend.ErrUnavailable) {
 		time.AfterFunc(pause, func() { g.probe(min(2*pause, longestPause)) })
 		return
 	}
 	g.recovered = time.Now()
-	g.hung.Store(false)
+	g.outage.Store(nil)
 	log.Printf("the store %s answers again", g.Location())
 }
 
@@ -141,6 +160,22 @@ func (g *Guard) do(ctx context.Context, size int64, operation func(context.Conte
 
 // Location implements backend.Backend.
 func (g *Guard) Location() string { return g.inner.Location() }
+
+// Watch implements backend.Server. It needs no limit, since it does not wait.
+func (g *Guard) Watch(ctx context.Context, stem string) <-chan struct{} {
+	if server, ok := g.inner.(backend.Server); ok {
+		return server.Watch(ctx, stem)
+	}
+	return nil
+}
+
+// Limits implements backend.Server.
+func (g *Guard) Limits(ctx context.Context) (limits backend.Limits) {
+	if server, ok := g.inner.(backend.Server); ok {
+		limits, _ = call(ctx, g, 0, func(ctx context.Context) (backend.Limits, error) { return server.Limits(ctx), nil })
+	}
+	return limits
+}
 
 // Check implements backend.Backend.
 func (g *Guard) Check(ctx context.Context, folder string, create bool) error {
