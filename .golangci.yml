@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [servers]
 linters:
   default: standard
   enable: [errorlint, misspell, revive, unconvert]

@@ -10,6 +10,7 @@ import compiler
 import environments
 import filesystem
 import programs
+import remote
 import startup
 import stores
 import storms
@@ -28,6 +29,10 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "waiting": agent.measure_waiting,
     "cc": compiler.measure,
     "filesystem": filesystem.measure,
+    "remote-requests": remote.measure_requests,
+    "remote-waking": remote.measure_waking,
+    "remote-outage": remote.measure_outage,
+    "remote-first": remote.measure_first_run,
     "loose": functools.partial(stores.measure, "loose"),
     "packed": functools.partial(stores.measure, "packed"),
     **{

@@ -26,6 +26,8 @@ const (
 	maxFileSize = 1 << 20
 	// After a failure, the store is left alone for this long, except by a flush.
 	retryDelay = time.Second
+	// On a server each write is a request, so there hits are written no more often than this.
+	remotePause = time.Second
 )
 
 // A Writer appends events in the background, so that a slow store delays no program.
@@ -35,6 +37,9 @@ type Writer struct {
 	main, spare *file     // spare, if there is one, takes the lines while main fails
 	stray       []byte    // the lines in the spare's present file, which move to main when that works again
 	failedAt    time.Time // zero while main works
+	wroteAt     time.Time
+
+	hurried chan struct{} // has an item if the pending events must not be held back
 
 	mutex     sync.Mutex
 	pending   []Event
@@ -53,7 +58,7 @@ type foldedHit struct {
 
 // NewWriter creates no file until the first event. A second place is used for as long as the first one fails.
 func NewWriter(places ...*store.Store) *Writer {
-	w := &Writer{main: &file{store: places[0]}}
+	w := &Writer{main: &file{store: places[0]}, hurried: make(chan struct{}, 1)}
 	if len(places) > 1 {
 		w.spare = &file{store: places[1]}
 	}
@@ -84,6 +89,10 @@ func (w *Writer) Add(event Event) (ownLine bool) {
 	if len(w.pending) < maxPending {
 		w.pending = append(w.pending, event)
 	}
+	// A container's agent dies with its program. A hit that is lost so matters little, but users count the compiles.
+	if event.Kind != Hit && event.Kind != Use && !IsHelper(event.Runtime) {
+		w.hurry()
+	}
 	w.wake()
 	return true
 }
@@ -111,7 +120,7 @@ func (w *Writer) fold(event Event) (ownLine bool) {
 func (w *Writer) Unfold() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.folded == nil {
+	if w.hurry(); w.folded == nil {
 		return
 	}
 	for _, event := range slices.SortedFunc(maps.Values(w.folded), func(a, b *Event) int { return a.Time.Compare(b.Time) }) {
@@ -128,6 +137,7 @@ func (w *Writer) Flush(limit time.Duration) {
 	w.Unfold()
 	w.mutex.Lock()
 	w.wantFlush = true
+	w.hurry()
 	idle := w.wake()
 	w.mutex.Unlock()
 	select {
@@ -149,12 +159,10 @@ func (w *Writer) drain() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for len(w.pending) > 0 || w.wantFlush {
+		w.pace()
 		events, flush := w.pending, w.wantFlush
 		w.pending, w.wantFlush = nil, false
 		w.mutex.Unlock()
-		// A remote store may hold lines back for a second, and a container's agent dies with its program.
-		// A hit that is lost so matters little, but users rely on the count of compiles.
-		flush = flush || (w.main.store.IsRemote() && slices.ContainsFunc(events, isCompile))
 		w.write(encode(events), flush)
 		w.mutex.Lock()
 	}
@@ -162,7 +170,27 @@ func (w *Writer) drain() {
 	w.idle = nil
 }
 
-func isCompile(e Event) bool { return (e.Kind == Compile || e.Kind == Bypass) && !IsHelper(e.Runtime) }
+// pace holds events back so that they share a request to a server. It needs the mutex.
+func (w *Writer) pace() {
+	if !w.main.store.IsRemote() {
+		return
+	}
+	w.mutex.Unlock()
+	defer w.mutex.Lock()
+	select {
+	case <-w.hurried:
+	case <-time.After(time.Until(w.wroteAt.Add(remotePause))):
+	}
+	w.wroteAt = time.Now()
+}
+
+// hurry ends the pause of pace, or does without the next.
+func (w *Writer) hurry() {
+	select {
+	case w.hurried <- struct{}{}:
+	default:
+	}
+}
 
 func (w *Writer) write(lines []byte, flush bool) {
 	if flush || time.Since(w.failedAt) >= retryDelay {

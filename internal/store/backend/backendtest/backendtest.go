@@ -2,10 +2,12 @@
 package backendtest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -20,11 +22,13 @@ import (
 // The second node always looks before the first one writes, which would expose a cached "not found".
 func Run(t *testing.T, fresh func(*testing.T) (here, there backend.Backend)) {
 	for name, test := range map[string]func(pair){
-		"only a writer creates it":        pair.creating,
-		"files appear whole, and go":      pair.saving,
-		"a flush shows what was appended": pair.appending,
-		"one claimant wins":               pair.claiming,
-		"a mark replaces another":         pair.marking,
+		"only a writer creates it":         pair.creating,
+		"files appear whole, and go":       pair.saving,
+		"a flush shows what was appended":  pair.appending,
+		"one claimant wins":                pair.claiming,
+		"a mark replaces another":          pair.marking,
+		"a large file is read in any part": pair.savingMuch,
+		"a long listing is whole":          pair.listingMany,
 	} {
 		t.Run(name, func(t *testing.T) {
 			here, there := fresh(t)
@@ -86,6 +90,7 @@ func (p pair) saving() {
 	p.reads(1, 2, "bc")
 	p.reads(4, 0, "ef")
 	p.reads(4, 100, "ef")
+	p.reads(6, 2, "")
 	if info, err := p.there.Stat(ctx, "v1/f/a"); err != nil || info.Size != 6 || info.Type != 0 || info.Modified.IsZero() {
 		p.Fatal(info, err)
 	}
@@ -129,5 +134,41 @@ func (p pair) marking() {
 	for _, step := range [][2]string{{"a", ""}, {"a", ""}, {"b", "v1/f/a"}, {"b", "v1/f/a"}} {
 		p.gives(nil, p.here.Mark(p.Context(), "v1/f/"+step[0], step[1]))
 		p.lists("", step[0])
+	}
+}
+
+// savingMuch uses a file that a server may have to take and give in pieces.
+func (p pair) savingMuch() {
+	data := make([]byte, 10<<20+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	p.gives(nil, p.here.Save(p.Context(), "v1/f/a", struct{ io.Reader }{bytes.NewReader(data)}, int64(len(data)), false))
+	for _, offset := range []int64{0, 7} {
+		r, size, err := p.there.Open(p.Context(), "v1/f/a", offset, 0)
+		p.gives(nil, err)
+		got, err := io.ReadAll(r)
+		if r.Close(); err != nil || size != int64(len(data)) || !bytes.Equal(got, data[offset:]) {
+			p.Fatalf("from %d, got %d of %d bytes, %v", offset, len(got), size, err)
+		}
+	}
+}
+
+// listingMany makes more names than a server puts on one page.
+func (p pair) listingMany() {
+	names := make([]string, 1008)
+	var writers sync.WaitGroup
+	for first := range 8 {
+		writers.Go(func() {
+			for i := first; i < len(names); i += 8 {
+				names[i] = fmt.Sprintf("%04d", i)
+				if err := p.here.Mark(p.Context(), "v1/f/"+names[i], ""); err != nil {
+					p.Error(err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	p.lists("", names...)
+	if folders, err := p.there.List(p.Context(), "v1", ""); err != nil || !slices.Equal(folders, []string{"f"}) {
+		p.Fatal(folders, err)
 	}
 }

@@ -1,4 +1,4 @@
-// Package remote holds what the backends on servers have in common: their errors, and a memory of listings.
+// Package remote holds what the backends on servers have in common: their errors, and ways to save requests.
 package remote
 
 import (

@@ -15,7 +15,9 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	api "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/jitonce/jitonce/internal/store/backend"
@@ -74,7 +76,7 @@ func (c *connection) open(ctx context.Context) (client *api.Client, anonymous bo
 	if c.client != nil {
 		return c.client, c.anonymous, nil
 	}
-	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))
+	settings, err := loadSettings(ctx)
 	if err == nil {
 		c.anonymous, err = lacksCredentials(ctx, settings.Credentials)
 	}
@@ -87,6 +89,25 @@ func (c *connection) open(ctx context.Context) (client *api.Client, anonymous bo
 	settings.Region = cmp.Or(c.region, settings.Region)
 	c.client = api.NewFromConfig(settings, tune)
 	return c.client, c.anonymous, nil
+}
+
+// loadSettings corrects the SDK in one thing. It chooses the source of credentials before it reads AWS_ENDPOINT_URL, and
+// would take another service's token to AWS's own STS. AWS's command line takes it to that endpoint.
+func loadSettings(ctx context.Context) (aws.Config, error) {
+	region, quiet := config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{})
+	first, err := config.LoadDefaultConfig(ctx, region, quiet)
+	if err != nil || first.BaseEndpoint == nil {
+		return first, err
+	}
+	return config.LoadDefaultConfig(ctx, region, quiet,
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
+			o.Client = sts.NewFromConfig(first)
+		}),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			if usual, ok := o.Client.(*sts.Client); ok {
+				o.Client = sts.NewFromConfig(first, func(o *sts.Options) { o.Credentials = usual.Options().Credentials })
+			}
+		}))
 }
 
 // lacksCredentials knows that the SDK falls back on the machine's role when nothing else is configured.

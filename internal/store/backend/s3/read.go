@@ -17,6 +17,10 @@ import (
 
 // Open implements backend.Backend.
 func (b *Bucket) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
+	return b.blocks.Open(ctx, b.open, name, offset, length)
+}
+
+func (b *Bucket) open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
 	r := &reader{ctx: ctx, bucket: b, name: name, offset: offset, end: math.MaxInt64}
 	if length > 0 {
 		r.end = offset + length

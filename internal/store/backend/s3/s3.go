@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -27,7 +28,8 @@ type Bucket struct {
 	url        storeurl.URL
 	connection connection
 	listings   remote.Listings
-	appended   appendedFiles
+	blocks     remote.Blocks
+	appended   sync.Map // of *appendedFile, by name
 	// unconditional is set once the server has refused If-None-Match as not implemented.
 	unconditional atomic.Bool
 }
@@ -167,7 +169,8 @@ func (b *Bucket) Mark(ctx context.Context, name, replaces string) error {
 // Remove implements backend.Backend.
 func (b *Bucket) Remove(ctx context.Context, name string) error {
 	b.listings.Take(name)
-	b.appended.forget(name)
+	b.blocks.Forget(name)
+	b.appended.Delete(name)
 	err := b.call(ctx, "remove", name, func(client *api.Client) error {
 		_, err := client.DeleteObject(ctx, &api.DeleteObjectInput{Bucket: &b.url.Host, Key: b.key(name)})
 		return err

@@ -14,7 +14,8 @@ local function split(path)
   return folder or '', base or path
 end
 
-local function stem(path)
+-- What a name's member of the index begins with.
+local function member(path)
   local folder, base = split(path)
   return folder .. '|' .. base .. '|'
 end
@@ -23,34 +24,26 @@ local function first(start)
   return redis.call('ZRANGEBYLEX', index, '[' .. start, '(' .. start .. '\255', 'LIMIT', 0, 1)[1]
 end
 
--- A user may lack the right to publish. Waiters then poll.
-local function announce(path)
-  redis.pcall('PUBLISH', index .. ':' .. string.match(path, '^[^.]*'), '')
-end
-
 local function unlist(path)
-  return redis.call('ZREMRANGEBYLEX', index, '[' .. stem(path), '(' .. stem(path) .. '\255') > 0
+  redis.call('ZREMRANGEBYLEX', index, '[' .. member(path), '(' .. member(path) .. '\255')
 end
 
 local function list(path, size)
   local now = redis.call('TIME')
   unlist(path)
-  redis.call('ZADD', index, 0, stem(path) .. table.concat({ size, now[1], now[2], word }, ' '))
+  redis.call('ZADD', index, 0, member(path) .. table.concat({ size, now[1], now[2], word }, ' '))
   local folder = split(path)
-  if folder ~= '' and not first(stem(folder)) then
+  if folder ~= '' and not first(member(folder)) then
     list(folder, -1)
   end
-  announce(path)
 end
 
 local function remove(path, key)
   redis.call('UNLINK', key)
-  if unlist(path) then
-    announce(path)
-  end
+  unlist(path)
 end
 
-local known = first(stem(name))
+local known = first(member(name))
 local repeated = known and string.sub(known, -#word) == word
 
 if change == 'folder' and not known then
@@ -92,4 +85,6 @@ elseif change == 'remove' then
 elseif change == 'forget' and redis.call('EXISTS', file) == 0 then -- its bytes were evicted
   remove(name, file)
 end
+-- A user may lack the right to publish. Waiters then poll.
+redis.pcall('PUBLISH', index .. ':' .. string.match(name, '^[^.]*'), '')
 return 'done'

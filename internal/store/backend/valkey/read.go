@@ -12,15 +12,21 @@ import (
 // Most files fit in this, and many readers want only the front of a larger one.
 const firstPiece = 1 << 20
 
-// Open implements backend.Backend. It takes one round trip, which brings the first piece.
+// Open implements backend.Backend.
 func (d *Database) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
+	return d.blocks.Open(ctx, d.open, name, offset, length)
+}
+
+// open takes one round trip, which brings the first piece.
+func (d *Database) open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error) {
+	first := int64(firstPiece)
 	r := &reader{ctx: ctx, database: d, name: name, offset: offset, end: math.MaxInt64}
 	if length > 0 {
-		r.end = offset + length
+		r.end, first = offset+length, pieceSize
 	}
 	pipeline := d.client.Pipeline()
 	members, stored := pipeline.ZRangeArgs(ctx, membersOf(name)), pipeline.StrLen(ctx, filePrefix+name)
-	piece := r.ask(pipeline, firstPiece)
+	piece := r.ask(pipeline, first)
 	if _, err := pipeline.Exec(ctx); err != nil {
 		return nil, 0, describe("read", name, err)
 	}
@@ -35,7 +41,7 @@ func (d *Database) Open(ctx context.Context, name string, offset, length int64) 
 		return nil, 0, r.gone()
 	}
 	r.end = min(r.end, stored.Val())
-	return io.NopCloser(r), stored.Val(), r.take(piece, firstPiece)
+	return io.NopCloser(r), stored.Val(), r.take(piece, first)
 }
 
 // OpenUnchecked implements backend.Backend.

@@ -49,6 +49,7 @@ type Database struct {
 	client   *redis.Client
 	readOnly bool
 	listings remote.Listings
+	blocks   remote.Blocks
 	watchers watchers
 }
 

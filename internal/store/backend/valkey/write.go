@@ -96,5 +96,6 @@ func (d *Database) Mark(ctx context.Context, name, replaces string) error {
 // Remove implements backend.Backend.
 func (d *Database) Remove(ctx context.Context, name string) error {
 	d.listings.Take(name)
+	d.blocks.Forget(name)
 	return d.change(ctx, "remove", name, "")
 }
