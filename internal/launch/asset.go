@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,37 +30,19 @@ type asset struct {
 	neverInScratch bool
 }
 
-// describeFiles returns a digest of embedded files, and the content of each.
-func describeFiles(files fs.FS) (digest uint64, contents map[string][]byte) {
-	hash, contents := xxhash.New(), map[string][]byte{}
+// describeFiles returns a digest of embedded files, and the size of each. It runs in every rank, and keeps no copy of
+// their contents: to touch that much new memory would take a tenth of the start-up.
+func describeFiles(files fs.FS) (digest uint64, sizes map[string]int64) {
+	hash, sizes, buffer := xxhash.New(), map[string]int64{}, make([]byte, 4096)
 	_ = fs.WalkDir(files, ".", func(path string, item fs.DirEntry, _ error) error {
 		if !item.IsDir() {
-			contents[path], _ = fs.ReadFile(files, path) // embedded files cannot fail
-			_, _ = hash.Write(contents[path])
+			file, _ := files.Open(path) // embedded files cannot fail
+			sizes[path], _ = io.CopyBuffer(hash, file, buffer)
 			fmt.Fprintln(hash, path)
 		}
 		return nil
 	})
-	return hash.Sum64(), contents
-}
-
-func writeFiles(contents map[string][]byte) error {
-	for path, content := range contents {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// hasFiles compares sizes only. That finds what a purge or a full disk leaves, and reads nothing.
-func hasFiles(contents map[string][]byte) bool {
-	for path, content := range contents {
-		if info, err := os.Stat(path); err != nil || info.Size() != int64(len(content)) {
-			return false
-		}
-	}
-	return true
+	return hash.Sum64(), sizes
 }
 
 // ensure returns the asset's directory, after writing it if it is missing or damaged. It prefers the places that

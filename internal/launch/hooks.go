@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,19 +20,32 @@ func WriteHooks(parent string) error {
 // hooksAsset is the directory that goes on PYTHONPATH. In it the package jitonce.hooks is called _jitonce,
 // so that it hides no installed jitonce.
 func hooksAsset() asset {
-	digest, sources := describeFiles(python.Hooks)
-	filesIn := func(dir string) map[string][]byte {
-		files := map[string][]byte{}
-		for path, source := range sources {
-			files[filepath.Join(dir, strings.Replace(path, "jitonce/hooks/", "_jitonce/", 1))] = source
-		}
-		return files
+	digest, sizes := describeFiles(python.Hooks)
+	place := func(dir, source string) string {
+		return filepath.Join(dir, strings.Replace(source, "jitonce/hooks/", "_jitonce/", 1))
 	}
 	return asset{
 		name:      fmt.Sprintf("jitonce-hooks-%016x", digest),
 		forbidden: ":",
-		isWhole:   func(dir string) bool { return hasFiles(filesIn(dir)) },
-		fill:      func(dir string) error { return writeFiles(filesIn(dir)) },
+		// It compares sizes only. That finds what a purge or a full disk leaves, and reads nothing.
+		isWhole: func(dir string) bool {
+			for source, size := range sizes {
+				if info, err := os.Stat(place(dir, source)); err != nil || info.Size() != size {
+					return false
+				}
+			}
+			return true
+		},
+		fill: func(dir string) error {
+			for source := range sizes {
+				path := place(dir, source)
+				content, _ := python.Hooks.ReadFile(source)
+				if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
 	}
 }
 
