@@ -119,3 +119,22 @@ func isWholeELF(data []byte) bool {
 	_, err := elf.NewFile(bytes.NewReader(data))
 	return err == nil
 }
+
+func writeFiles(contents map[string][]byte) error {
+	for path, content := range contents {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hasFiles compares sizes only. That finds what a purge or a full disk leaves, and reads nothing.
+func hasFiles(contents map[string][]byte) bool {
+	for path, content := range contents {
+		if info, err := os.Stat(path); err != nil || info.Size() != int64(len(content)) {
+			return false
+		}
+	}
+	return true
+}
