@@ -114,3 +114,28 @@ func TestAReadThatHangsIsGivenUp(t *testing.T) {
 		time.Sleep(time.Minute)
 	})
 }
+
+func TestAnUnavailableServerIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, back, marks := memory.NewDisk(), time.Now().Add(time.Minute), 0
+		disk.Before = func(_ context.Context, operation, _ string) error {
+			if operation == "mark" {
+				marks++
+			}
+			if time.Now().Before(back) {
+				return backend.ErrUnavailable
+			}
+			return nil
+		}
+		g := New(disk.At("/store"), time.Second)
+		for ; time.Now().Before(back); time.Sleep(time.Second) {
+			if err := g.Mark(t.Context(), "a", ""); !errors.Is(err, ErrHung) || err.Error() != backend.ErrUnavailable.Error() {
+				t.Fatal(err)
+			}
+		}
+		time.Sleep(longestPause)
+		if err := g.Mark(t.Context(), "a", ""); err != nil || marks != 2 {
+			t.Fatal(err, marks)
+		}
+	})
+}
