@@ -12,4 +12,4 @@ import (
 	"github.com/jitonce/jitonce/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() { os.Exit(cli.Main(os.Args[0], os.Args[1:])) }

@@ -58,11 +58,16 @@ across processes, nodes and jobs, and never load a damaged or mismatched one.`,
 	return root
 }
 
-// Main runs the command that arguments name, and returns the exit status.
-func Main(arguments []string) int {
+// Main runs the command that arguments name, and returns the exit status. Its own name may be that of a compiler.
+func Main(name string, arguments []string) int {
 	host.KeepOwnAccess()
 	if status, handled := runInternal(arguments); handled {
 		return status
+	}
+	arguments, err := argumentsFor(name, arguments)
+	if err != nil {
+		ui.Say(err.Error())
+		return statusNotFound
 	}
 	root := Root()
 	root.SetArgs(arguments)

@@ -1,11 +1,14 @@
 package launch
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/rundir"
@@ -65,6 +68,24 @@ func (s *Setup) Isolate(variable, name string) {
 	if os.MkdirAll(directory, 0o700) == nil {
 		s.Env.Set(variable, directory)
 	}
+}
+
+const scriptPrefix = "jitonce-script-"
+
+// Script returns the path of an executable file with this name and text. Other nodes see it too, if they see the hooks.
+func (s *Setup) Script(name, text string) (string, error) {
+	dir, err := asset{
+		name:      fmt.Sprintf("%s%016x", scriptPrefix, xxhash.Sum64String(name+"\n"+text)),
+		forbidden: " \t",
+		isWhole:   func(dir string) bool { return hasFiles(map[string][]byte{filepath.Join(dir, name): []byte(text)}) },
+		fill:      func(dir string) error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755) },
+	}.ensure(s.Scratch)
+	return filepath.Join(dir, name), err
+}
+
+// IsScript is true of what Script returns.
+func IsScript(path string) bool {
+	return strings.HasPrefix(filepath.Base(filepath.Dir(path)), scriptPrefix)
 }
 
 // Prefixes lists the conda and virtual environments that the command may run in.

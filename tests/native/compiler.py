@@ -16,6 +16,7 @@ class Compiler:
         self.cluster, self.path, self._log = cluster, cluster.root / "compiler", cluster.root / "calls"
         self.real = real
         self.become(real)
+        self.flags = []  # for jitonce
         self._loaded = 0
 
     def become(self, real):
@@ -34,7 +35,7 @@ class Compiler:
         return count
 
     def start(self, *arguments, **options):
-        return self.cluster.start_plain(self.cluster.binary, "cc", self.path, *arguments, **options)
+        return self.cluster.start_plain(self.cluster.binary, "cc", *self.flags, self.path, *arguments, **options)
 
     def run(self, *arguments, status=0, **options):
         return self.start(*arguments, **options).wait(status)

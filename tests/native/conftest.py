@@ -47,6 +47,8 @@ def loopy_python(debian_pocl):
 
 @pytest.fixture(params=["gcc", "clang-15"])
 def cc(request, cluster):
+    """For this one the working directory is a temporary one, and so the base of its compiles. For `gcc` it is not."""
+    cluster.env["TMPDIR"] = cluster.root
     return Compiler(cluster, request.param)
 
 

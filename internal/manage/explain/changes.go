@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 )
+
+// changedFiles starts the name of a part that an adapter adds when the files that an entry lists have changed.
+// Its value is a sentence about the change, and a digest.
+const changedFiles = "changed files "
 
 // A neighbour is another compile of a kernel with the same name.
 type neighbour struct {
@@ -85,8 +90,9 @@ func phrases(changes []Change) (texts []string) {
 		switch {
 		case change.Input == "cpu" && has(entry.PartFlavour):
 		case change.Input == "variant" && len(changes) > 1:
+		case strings.HasPrefix(change.Input, changedFiles) && change.Now == nil && len(changes) > 1:
 		case isReference && (change.Was == nil || change.Now == nil) && has("code"):
-		default:
+		case !slices.Contains(texts, change.phrase()):
 			texts = append(texts, change.phrase())
 		}
 	}
@@ -97,6 +103,8 @@ func (c Change) phrase() string {
 	kind, name, _ := strings.Cut(c.Input, " ")
 	subject := fmt.Sprintf("%s `%s`", kind, name)
 	switch {
+	case strings.HasPrefix(c.Input, changedFiles):
+		return c.phraseOfFiles()
 	case name == "":
 		subject = "`" + kind + "`"
 	case kind == "version":
@@ -120,6 +128,10 @@ func (c Change) phrase() string {
 		return "its " + c.Input + " was edited"
 	case "program":
 		return "another program: its source or build options differ"
+	case "flags":
+		if text := changedFlags(was, now); text != "" {
+			return text
+		}
 	case entry.PartFlavour:
 		return fmt.Sprintf("another CPU flavour: %s, not %s", now, was)
 	case entry.PartSalt:
@@ -134,6 +146,46 @@ func (c Change) phrase() string {
 		return subject + " changed"
 	}
 	return fmt.Sprintf("%s changed from %s to %s", subject, was, now)
+}
+
+func (c Change) phraseOfFiles() string {
+	if c.Now == nil {
+		return "the files that it reads differ from the nearest entry's"
+	}
+	text := journal.WithoutDigest(*c.Now)
+	if path, err := strconv.Unquote(text); err == nil { // an older jitonce gave only the path
+		return "`" + path + "` changed"
+	}
+	return text
+}
+
+// changedFlags compares two lists of quoted words, as `jitonce cc` keys them. It is empty if no word came or went.
+func changedFlags(was, now string) string {
+	before, after := quotedWords(was), quotedWords(now)
+	var texts []string
+	for _, side := range []struct {
+		verb          string
+		words, others []string
+	}{{"gained", after, before}, {"lost", before, after}} {
+		if words := slices.DeleteFunc(slices.Clone(side.words), func(word string) bool { return slices.Contains(side.others, word) }); len(words) > 0 {
+			texts = append(texts, side.verb+" `"+strings.Join(words, " ")+"`")
+		}
+	}
+	if len(texts) == 0 {
+		return ""
+	}
+	return "its flags " + strings.Join(texts, " and ")
+}
+
+func quotedWords(list string) (words []string) {
+	for rest := strings.TrimPrefix(list, "["); ; {
+		quoted, err := strconv.QuotedPrefix(rest)
+		if err != nil {
+			return words
+		}
+		word, _ := strconv.Unquote(quoted)
+		words, rest = append(words, strings.ReplaceAll(word, "\x00base\x00", ".")), strings.TrimPrefix(rest[len(quoted):], " ")
+	}
 }
 
 // shown is empty for a value that would tell a reader nothing.

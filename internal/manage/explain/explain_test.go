@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,14 +36,17 @@ func compiled(k entry.Key) journal.Event {
 func TestChanges(t *testing.T) {
 	const hashA, hashB = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa1", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa2"
 	for why, keys := range map[string][]entry.Key{ // the stored ones, oldest first, and then today's
-		"global `T` changed$":                      {key("global T", hashA), key("global T", hashB)},
-		"global `T` changed from 2 to 3$":          {key("global T", "1"), key("global T", "2"), key("global T", "3")},
-		"its code was edited$":                     {key("code", hashA, "global A", "1"), key("code", hashB, "global B", "1")},
-		"option `nogil` is new: True$":             {key(), key("option nogil", "True")},
-		"another CPU flavour: arm64, not x86-64":   {key("cpu", "a"), key("cpu", "b", entry.PartFlavour, "arm64")},
-		"the version of numba changed from 1 to 2": {key("version numba", "1"), key("version numba", "2")},
-		"new signature (f4); the nearest":          {key("signature", "(f8) "+hashA), key("signature", "(f4) "+hashB)},
-		"`a` changed from 1 to 2$":                 {key("a", "1", "b", "2"), key("a", "1", "b", "1"), key("a", "2", "b", "2")},
+		"global `T` changed$":                       {key("global T", hashA), key("global T", hashB)},
+		"global `T` changed from 2 to 3$":           {key("global T", "1"), key("global T", "2"), key("global T", "3")},
+		"its code was edited$":                      {key("code", hashA, "global A", "1"), key("code", hashB, "global B", "1")},
+		"`n.h` has gone$":                           {key(), key("changed files 1", "`n.h` has gone "+hashA)},
+		"`m.h` changed$":                            {key("changed files 1", "`n.h` changed "+hashA), key("changed files 1", `"m.h" `+hashB)},
+		"its flags gained `-O3 -g` and lost `-O2`$": {key("flags", `["-O2" "-c"]`), key("flags", `["-O3" "-c" "-g"]`)},
+		"option `nogil` is new: True$":              {key(), key("option nogil", "True")},
+		"another CPU flavour: arm64, not x86-64":    {key("cpu", "a"), key("cpu", "b", entry.PartFlavour, "arm64")},
+		"the version of numba changed from 1 to 2":  {key("version numba", "1"), key("version numba", "2")},
+		"new signature (f4); the nearest":           {key("signature", "(f8) "+hashA), key("signature", "(f4) "+hashB)},
+		"`a` changed from 1 to 2$":                  {key("a", "1", "b", "2"), key("a", "1", "b", "1"), key("a", "2", "b", "2")},
 		"`a` changed from 1 to 2 | `b` changed": {
 			key("signature", "(f8)", "a", "1", "b", "1"), key("signature", "(f4)", "a", "2", "b", "2"), key("signature", "(f8)", "a", "2", "b", "2"),
 		},
@@ -91,4 +96,15 @@ func TestCausesThatOnlyJournalsKnow(t *testing.T) {
 	expect(t, fresh(), Uncachable, "not stored: it failed$", today("", "it failed"))
 	expect(t, fresh(), Uncachable, "cannot be cached: it holds a pointer$", bypass, bypass)
 	expect(t, fresh(), New, "first compile: no entry has its name | compiled again: a peer stalled$", today("", ""), today("a peer stalled", ""))
+}
+
+func FuzzQuotedWords(f *testing.F) {
+	f.Add(`-DA="b c"`, "-O2")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		quotedWords(first)
+		want := []string{first, second}
+		if got := quotedWords(fmt.Sprintf("%q", want)); !slices.Equal(got, want) && !strings.Contains(first+second, "\x00") {
+			t.Fatalf("%q became %q", want, got)
+		}
+	})
 }

@@ -62,6 +62,8 @@ func (b *build) run() (r *result, status int, unstorable error) {
 	}
 	if status != 0 && b.ranOutOfRoom(stderr.String()) {
 		return nil, 0, errors.New("the scratch directory is full")
+	} else if status != 0 && b.base.path != "" && strings.Contains(stderr.String(), "-prefix-map") {
+		return nil, 0, hiddenInput{errors.New("the compiler cannot leave the build directory out of its output, as GCC 8 and Clang 10 can")}
 	} else if status != 0 {
 		return r, status, errors.New("the compile failed")
 	}
@@ -72,7 +74,9 @@ func (b *build) run() (r *result, status int, unstorable error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	r.depfile = b.base.hideInRules(r.depfile)
 	b.recordTraces(rec, traces, r.output)
+	rec.pinIf(string(r.output))
 	r.inputs = rec.inputs
 	return r, 0, rec.problem
 }
@@ -106,6 +110,7 @@ func (b *build) recordTraces(rec *recorder, traces []trace, output []byte) {
 			return
 		}
 		rec.addToolchain(t.report)
+		rec.pinToolchain(t.report)
 		if i < len(b.sources) {
 			rec.addHeaders(i+1, t, output)
 		}
@@ -113,7 +118,7 @@ func (b *build) recordTraces(rec *recorder, traces []trace, output []byte) {
 	for _, path := range b.objects {
 		rec.refuseIncomplete(path)
 	}
-	if b.hasPaths || b.depfile != "" {
+	if b.showsInDebugInfo() || b.depfile != "" {
 		for i := range b.sources {
 			rec.add(sourceName, location{i + 1, "the source's name"})
 		}

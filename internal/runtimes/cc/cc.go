@@ -3,6 +3,7 @@
 // A key covers what the command line shows (command.go). Other inputs, such as headers, are only revealed by a compile,
 // so a miss also runs the preprocessor (build.go), and lists them in the entry (headers.go, toolchain.go). A hit checks
 // that list (input.go). If an input differs, the differences are added to the key, which leads to another entry.
+// Neither keys nor entries name the directory of a build that is private or temporary (base.go).
 package cc
 
 import (
@@ -14,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/jitonce/jitonce/internal/client"
@@ -35,7 +37,8 @@ const (
 
 // Run compiles through the cache and returns the compiler's exit status.
 // If handled is false, nothing has been read or written, and the caller should become the compiler.
-func Run(argv []string, values config.Values) (status int, handled bool) {
+// Any of bases may serve as the compile's base directory.
+func Run(argv, bases []string, values config.Values) (status int, handled bool) {
 	c, err := parse(argv)
 	if err == nil {
 		err = c.checkFiles()
@@ -48,6 +51,7 @@ func Run(argv []string, values config.Values) (status int, handled bool) {
 		}
 		return 0, false
 	}
+	c.chooseBase(slices.Concat(bases, filepath.SplitList(os.Getenv(BaseVariable))))
 	b := &build{command: c, local: values["local"].Text}
 	if c.readsStdin() {
 		if b.stdin, err = io.ReadAll(os.Stdin); err != nil {
@@ -99,15 +103,28 @@ func (b *build) key() entry.Key {
 	if len(b.sources) > 0 && !b.readsStdin() {
 		key.Name = filepath.Base(b.sources[0].path)
 	}
-	if b.hasPaths {
+	if b.showsInDebugInfo() {
 		key.Parts["directory"], _ = os.Getwd()
 	}
-	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); affectsCompiles(name) {
-			key.Parts["$"+name] = value
-		}
+	if b.base.isNamed {
+		key.Parts["base directory"] = "named"
+	} else if b.base.path != "" {
+		key.Parts["base directory"] = "temporary"
+	}
+	for name, value := range compileVariables() {
+		key.Parts["$"+name] = value
 	}
 	return key
+}
+
+func compileVariables() map[string]string {
+	variables := map[string]string{}
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); affectsCompiles(name) {
+			variables[name] = value
+		}
+	}
+	return variables
 }
 
 func (b *build) digestSources() string {
@@ -141,9 +158,8 @@ func (b *build) throughCache(agent *client.Client) (status int, handled bool) {
 			return 0, true
 		}
 		ticket.Skip()
-		first, _, _ := strings.Cut(differences, " is ")
 		key.Parts = maps.Clone(key.Parts)
-		key.Parts[fmt.Sprint("changed files ", level+1)] = first + " " + digest([]byte(differences))
+		key.Parts[fmt.Sprint("changed files ", level+1)] = differences
 	}
 	agent.Bypass(Runtime, key.Name, "its headers have changed in too many ways")
 	return 0, false

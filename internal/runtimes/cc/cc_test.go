@@ -198,3 +198,33 @@ func FuzzHeaders(f *testing.F) {
 		}
 	})
 }
+
+func FuzzABaseComesBackUnchanged(f *testing.F) {
+	f.Add("dir/tmp/a/k.o: /tmp/a/k.c /var/tmp/a/n.h /tmp/ab\n/tmp/a")
+	b := base{path: "/tmp/a"}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, hidden := range []string{b.hide(text), b.hideIn(text, false), string(b.hideInRules([]byte(text)))} {
+			if got := b.restore(hidden); got != text && !strings.Contains(text, "\x00") {
+				t.Fatalf("%q became %q", text, got)
+			}
+		}
+	})
+}
+
+func TestOnlyTheBaseMovesInADependencyFile(t *testing.T) {
+	hidden := base{path: "/tmp/a"}.hideInRules([]byte("dir/tmp/a/k.o: /tmp/a/k.c /var/tmp/a/n.h /tmp/ab/n.h"))
+	if got := (base{path: "/b"}).restore(string(hidden)); got != "dir/b/k.o: /b/k.c /var/tmp/a/n.h /tmp/ab/n.h" {
+		t.Error(got)
+	}
+}
+
+func TestCompilerNames(t *testing.T) {
+	for name, want := range map[string]bool{
+		"gcc": true, "c++": true, "clang++-15": true, "x86_64-conda-linux-gnu-cc": true, "gcc-4.9": true,
+		"jitonce": false, "jitonce-0.1.0": false, "nvcc": false, "gcc-ar": false, "": false,
+	} {
+		if IsCompilerName(name) != want {
+			t.Errorf("%q: want %v", name, want)
+		}
+	}
+}

@@ -34,6 +34,11 @@ type command struct {
 	header      bool // the output is a precompiled header
 	native      bool // the flags depend on this CPU
 	hasPaths    bool // the output records where the sources are
+	// It does so for a sanitizer or for -flto, and not for a debugger alone.
+	instrumented bool
+
+	base      base
+	pathFlags []pathFlag
 
 	forced      []string // -include and -imacros
 	libraries   []string // -l
@@ -44,6 +49,13 @@ type command struct {
 	expanded string
 	traced   map[int]string
 	isLocal  map[uint64]bool // by device
+}
+
+// A pathFlag is a flag whose value may move with the base directory.
+type pathFlag struct {
+	word     int // the one of keyWords that ends in the value
+	value    string
+	isTarget bool // of the depfile's rule; otherwise it is a directory to search
 }
 
 type parser struct {
@@ -155,6 +167,9 @@ func (p *parser) valued(name, value string, words []string) error {
 		p.compile = append(p.compile, words...)
 	}
 	p.keep(words...)
+	if oneOf(name, "-I", "-L", "-isystem", "-iquote", "-idirafter", "-MT") {
+		p.pathFlags = append(p.pathFlags, pathFlag{len(p.keyWords) - 1, value, name == "-MT"})
+	}
 	return nil
 }
 
@@ -176,6 +191,7 @@ func (p *parser) flag(word string) error {
 		p.compile = append(p.compile, word)
 		p.native = p.native || strings.Contains(word, "=native")
 		p.hasPaths = p.hasPaths || recordsPaths(word)
+		p.instrumented = p.instrumented || recordsPaths(word) && !strings.HasPrefix(word, "-g")
 	default:
 		return unknownFlag(word)
 	}

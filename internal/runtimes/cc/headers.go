@@ -49,6 +49,10 @@ func (rec *recorder) addHeaders(number int, t trace, output []byte) {
 	h.addTestedHeaders(number, t)
 
 	literals := stringLiterals(t.text)
+	rec.pinIf(literals)
+	if quotesPath && !rec.base.isNamed {
+		rec.pinIf(rec.base.path)
+	}
 	if strings.Contains(literals, timeMarker) {
 		rec.refuseForGood("it uses the date or time")
 	}
@@ -131,6 +135,7 @@ func (h *headerSearch) directive(line string) {
 func (h *headerSearch) candidates(includer location, spelled string) []location {
 	name := spelled[1 : len(spelled)-1]
 	if filepath.IsAbs(name) {
+		h.pinIf(name)
 		return []location{{path: name}}
 	}
 	var locations []location

@@ -1,6 +1,7 @@
 package cc
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +29,7 @@ const (
 	binaryFile kind = 'b' // as content, but the size and time stand in for the bytes of a large file
 	program    kind = 'x' // what a name means on PATH, as binaryFile
 	sourceName kind = 'n' // the path of a source, where the output quotes it
+	baseName   kind = 'B' // the path of the base directory, where the compile depends on it after all
 	wrapping   kind = 'w' // what a wrapper makes of its flags, which may depend on anything
 	nativeCPU  kind = 'm' // what the compiler itself makes of -march=native
 
@@ -53,7 +54,7 @@ type location struct {
 
 func (c *command) locate(p location) string {
 	if p.source == 0 || p.source > len(c.sources) {
-		return p.path
+		return c.base.restore(p.path)
 	}
 	directory, _ := filepath.Split(c.sources[p.source-1].path)
 	return directory + p.path
@@ -74,8 +75,11 @@ func (c *command) observe(known input) (input, time.Time) {
 	switch known.kind {
 	case sourceName:
 		if known.source > 0 && known.source <= len(c.sources) {
-			now.state = c.sources[known.source-1].path
+			now.state = c.base.hide(c.sources[known.source-1].path)
 		}
+		return now, time.Time{}
+	case baseName:
+		now.state = c.base.path
 		return now, time.Time{}
 	case searchPath:
 		now.state = describeDirectories(strings.Split(path, "\n"))
@@ -180,26 +184,52 @@ func hashFile(file *os.File) (string, time.Time) {
 	return hex.EncodeToString(sum.Sum(nil)), time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }
 
-// lookPath is empty for a program that is not found.
-func lookPath(name string) string {
-	path, _ := exec.LookPath(name)
-	return path
-}
-
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
 }
 
-// differences describes the inputs that are no longer as they were. It is empty if all are.
+// differences is empty if all inputs are as they were. Otherwise it has a sentence about the first that is not, which
+// `jitonce explain` shows, and a digest of them all.
 func (c *command) differences(inputs []input) string {
-	var text []byte
+	var first string
+	var all []byte
 	for _, was := range inputs {
 		if now, _ := c.observe(was); now.state != was.state {
-			text = fmt.Appendf(text, "%q is %q\n", was.path, now.state)
+			first, all = cmp.Or(first, describeChange(was, now)), fmt.Appendf(all, "%q is %q\n", was.path, now.state)
 		}
 	}
-	return string(text)
+	if first == "" {
+		return ""
+	}
+	return first + " " + digest(all)
+}
+
+func describeChange(was, now input) string {
+	switch was.kind {
+	case sourceName:
+		return "its source has another path, which the output records"
+	case baseName:
+		return "it is built in another directory, whose path the code or the output holds"
+	case wrapping:
+		return "the compiler's wrapper adds other flags"
+	case nativeCPU:
+		return "-march=native means another CPU"
+	case searchPath:
+		return "a directory on the include path is new or has gone"
+	case preprocessed:
+		return "the preprocessor's output changed"
+	}
+	name := "`" + strings.ToValidUTF8(strings.ReplaceAll(was.path, baseMark, "."), "?") + "`"
+	switch {
+	case was.kind == program:
+		return "the program " + name + " changed"
+	case was.state == absent:
+		return name + " is new, in a place that the compiler searches"
+	case now.state == absent:
+		return name + " has gone"
+	}
+	return name + " changed"
 }
 
 // A recorder collects the inputs of a compile that has just ended.
@@ -217,6 +247,9 @@ func newRecorder(c *command, started time.Time) *recorder {
 
 // add records an input and returns its state.
 func (rec *recorder) add(k kind, p location) string {
+	if p.source == 0 {
+		p.path = rec.base.hide(p.path)
+	}
 	wanted := input{kind: k, location: p}
 	if state, seen := rec.states[wanted]; seen {
 		return state

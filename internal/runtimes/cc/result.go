@@ -74,10 +74,11 @@ func (c *command) removeNames(text []byte, output string) []byte {
 			text = replacePath(text, s.path+":", sourceMark(i)+":")
 		}
 	}
-	return text
+	return []byte(c.base.hideIn(string(text), false))
 }
 
 func (c *command) restoreNames(text []byte) []byte {
+	text = []byte(c.base.restore(string(text)))
 	for i, s := range c.sources {
 		text = bytes.ReplaceAll(text, []byte(sourceMark(i)), []byte(s.path))
 	}
@@ -105,7 +106,8 @@ func replacePath(text []byte, path, mark string) []byte {
 func (c *command) install(r *result) error {
 	if c.depfile != "" {
 		target := strings.NewReplacer(" ", `\ `, "#", `\#`, "$", "$$").Replace(c.output)
-		if err := replaceFile(c.depfile, bytes.Replace(r.depfile, []byte(ruleMark), []byte(target), 1), 0o666); err != nil {
+		rules := strings.Replace(c.base.restore(string(r.depfile)), ruleMark, target, 1)
+		if err := replaceFile(c.depfile, []byte(rules), 0o666); err != nil {
 			return err
 		}
 	}

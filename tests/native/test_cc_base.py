@@ -1,0 +1,90 @@
+"""Equal builds in different private or temporary directories hit, unless the directory's path matters."""
+
+import ctypes
+
+import pytest
+from native.compiler import SHARED
+
+KERNEL = "#include <n.h>\nint k(void) { return N; }\n"
+
+
+@pytest.fixture(params=["temporary", "named"])
+def build(request, cc, cluster):
+    """Builds k.c in a directory. Returns what its k() returns, and how many compiles that took."""
+
+    def build(name, text, *flags, number=1, returns=ctypes.c_int, **options):
+        directory = cc.write(f"{name}/k.c", text.replace("@", str(cluster.work / "a"))).parent
+        cc.write(f"{name}/include/n.h", f"#define N {number}\n")
+        words = [flag.replace("@", str(directory)) for flag in ["-g", "-I@/include", *flags, "@/k.c"]]
+        if request.param == "named":
+            cc.flags = ["--base-dir", directory]
+        env = {"TMPDIR": cluster.work, **options.pop("env", {})}
+        return cc.call(*words, cwd=directory, env=env, returns=returns, **options)
+
+    build.is_named = request.param == "named"
+    return build
+
+
+def test_debug_builds_hit_and_follow_their_own_headers(build):
+    results = [build(name, KERNEL, number=number) for name, number in zip("abcd", (1, 1, 2, 2))]
+    assert results == [(1, 1), (1, 0), (2, 1), (2, 0)]
+
+
+def test_file_is_changed_only_in_a_named_directory(build, cluster):
+    results = [build(name, "const char *k(void) { return __FILE__; }", returns=ctypes.c_char_p) for name in "ab"]
+    plain = [(bytes(cluster.work / name / "k.c"), 1) for name in "ab"]
+    results = [(path.removeprefix(b"./"), compiles) for path, compiles in results]  # GCC has it, and Clang does not
+    assert results == ([(b"k.c", 1), (b"k.c", 0)] if build.is_named else plain)
+
+
+def test_a_path_in_a_flag_stays_in_the_key(build, cluster):
+    for name in "ab":
+        text = "const char *k(void) { return P; }"
+        assert build(name, text, '-DP="@"', returns=ctypes.c_char_p) == (bytes(cluster.work / name), 1)
+
+
+@pytest.mark.parametrize("how", ["include", "variable", "wrapper"])
+def test_a_header_that_does_not_move_with_the_directory(build, cc, cluster, how):
+    """The second build reads the first one's header. Its own has the contents that the entry knows, to mislead."""
+    text = f"#include <{'@/' * (how == 'include')}fixed.h>\nint k(void) {{ return F; }}"
+    env = {"CPATH": cluster.work / "a"} if how == "variable" else {}
+    if how == "wrapper":
+        cc.become(f"{cc.real} -I{cluster.work}/a")
+    cc.write("b/fixed.h", "#define F 1\n")
+    for name, value in (("a", 1), ("b", 2)):
+        cc.write("a/fixed.h", f"#define F {value}\n")
+        assert build(name, text, env=env) == (value, 1)
+
+
+def test_messages_and_dependency_files_name_the_directory_of_the_hit(cluster, gcc):
+    for name, compiles in (("a", 1), ("b", 0)):
+        source = gcc.write(f"{name}/k.c", KERNEL)
+        include = gcc.write(f"{name}/include/n.h", "#warning look\n#define N 1\n").parent
+        words = ["-g", f"-I{include}", "-MD", "-MT", f"objects{source}.o", "-MF", "k.d", "-c", source, "-o", "k.o"]
+        plain = cluster.run_plain("gcc", *words).stderr, (cluster.work / "k.d").read_text().replace("\\\n", "").split()
+        ours = gcc.run(*words, env={"TMPDIR": cluster.work}).stderr
+        assert (ours, (cluster.work / "k.d").read_text().replace("\\\n", "").split()) == plain
+        assert gcc.take_count() == compiles
+
+
+def test_a_compiler_that_cannot_map_paths_still_compiles(cluster, gcc):
+    gcc.write("old.sh", 'case "$*" in *-prefix-map*) echo "unknown: $*" >&2; exit 1;; esac\nexec gcc "$@"')
+    gcc.become("sh old.sh")
+    gcc.flags = ["--base-dir", cluster.work / "a"]
+    source = gcc.write("a/k.c", "int k(void) { return 1; }")
+    assert gcc.run(*SHARED, source, "-o", "k.so").stderr == ""
+    assert ctypes.CDLL(cluster.work / "k.so").k() == 1
+
+
+def test_explain_names_the_header_or_the_flag(cluster, gcc):
+    gcc.write("k.c", KERNEL)
+    gcc.write("first/other.h", "")
+    for header, flag, why in (
+        ("last/n.h", "-O1", "first compile"),
+        ("last/n.h", "-O1", "`last/n.h` changed"),
+        ("first/n.h", "-O1", "`first/n.h` is new"),
+        ("first/n.h", "-O3", "its flags gained `-O3` and lost `-O1`"),
+    ):
+        gcc.write(header, f"#define N {len(why)}\n")
+        cluster.run(cluster.binary, "cc", gcc.path, "-Ifirst", "-Ilast", flag, "-c", "k.c")
+        assert why in cluster.jitonce("explain").stdout
