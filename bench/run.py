@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable
 
 import agent
+import building
 import compiler
 import environments
 import filesystem
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "agent": agent.measure_load,
     "waiting": agent.measure_waiting,
     "cc": compiler.measure,
+    **{f"builders-{name}": functools.partial(building.measure, name) for name in building.RUNTIMES},
     "filesystem": filesystem.measure,
     "remote-requests": remote.measure_requests,
     "remote-waking": remote.measure_waking,

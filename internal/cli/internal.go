@@ -21,7 +21,8 @@ func runInternal(arguments []string) (status int, handled bool) {
 		client.Attach(os.Stdin, arguments[1])
 	case "agent":
 		socket := os.NewFile(client.ListenerDescriptor, "the agent's socket")
-		err = agent.Serve(socket, arguments[1], cache.DefaultTiming(), append(runtimes.Extensions(), warm.Ahead()))
+		extensions := append(runtimes.Extensions(), agent.Extension{Verbs: runtimes.SlotVerbs}, warm.Ahead())
+		err = agent.Serve(socket, arguments[1], cache.DefaultTiming(), extensions)
 	default:
 		return 0, false
 	}

@@ -116,6 +116,7 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		"mode = 'fast'":                    "use normal, readonly",
 		"mode = ['normal']":                "jitonce.toml:2: mode: give it one value",
 		"salt = 2024-01-02":                "put it in quotes",
+		"builders.mytool.compiler = 'CC'":  "directory, cc or cxx",
 		"salt = 1.10":                      "put it in quotes",
 		"salt = 'a'\nsalt = 'b'":           "jitonce.toml:3: ",
 		"max-size = '1G'\nmax_size = '2G'": "are the same setting",
@@ -199,7 +200,7 @@ func TestTheManualListsEverySettingWithItsDefault(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	for _, seed := range []string{
 		"max_size = '1.5G'\nmax_wait = '1h30m'", "read_stores = ['~/a', '$HOME/b']", "[isolate]\nmy-tool = 'MY_DIR'",
-		"\ufeffsalt = \"x\\r\"\r\n", "runtimes = '-pocl +jax'", "store = \"a\\n/\"",
+		"\ufeffsalt = \"x\\r\"\r\n", "runtimes = '-pocl +jax'", "[builders.my-tool]\ncc = 'CC'\ndirectory = 'D'", "store = \"a\\n/\"",
 	} {
 		f.Add([]byte(seed))
 	}

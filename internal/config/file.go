@@ -196,12 +196,10 @@ func (o Option) fromTOML(value any) (string, error) {
 			items = append(items, text)
 		}
 	case map[string]any:
-		if o.Name != "isolate" {
+		if o.Name != "isolate" && o.Name != "builders" {
 			return "", errors.New("give it a value, not a table")
 		}
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			items = append(items, fmt.Sprint(name, "=", value[name]))
-		}
+		items = flatten("", value)
 	default: // a date or a time
 		return "", errors.New("put it in quotes")
 	}
@@ -209,6 +207,18 @@ func (o Option) fromTOML(value any) (string, error) {
 		return "", errors.New("give it one value, not a list")
 	}
 	return strings.Join(items, o.Separator), nil
+}
+
+// flatten spells a table as key=value items, with dots between the keys of nested tables.
+func flatten(prefix string, table map[string]any) (items []string) {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		if inner, isTable := table[name].(map[string]any); isTable {
+			items = append(items, flatten(prefix+name+".", inner)...)
+		} else {
+			items = append(items, fmt.Sprint(prefix, name, "=", table[name]))
+		}
+	}
+	return items
 }
 
 type unsetVariable string

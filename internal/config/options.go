@@ -51,6 +51,7 @@ func Options() []Option {
 		{Name: "hang_after", Flag: "hang-after", Default: "30s", clean: cleanDuration, Help: "the `time` that a recognised deadlock must last"},
 		{Name: "on_hang", Flag: "on-hang", Default: "report", clean: oneOf("report", "kill", "ignore"), Help: "the `action` on a deadlock: report, kill or ignore"},
 		{Name: "isolate", Separator: ",", clean: cleanIsolation},
+		{Name: "builders", Separator: ",", clean: cleanBuilder},
 		{Name: "log", Flag: "verbose", Default: "false", Switch: true, clean: cleanSwitch, Help: "print a line for each hit, compile, wait and bypass"},
 	}
 }
@@ -179,6 +180,16 @@ func cleanIsolation(text, _ string) (string, error) {
 		return "", errors.New(`name a runtime and its cache variable, as in mytool = "MYTOOL_CACHE_DIR"`)
 	}
 	return name + "=" + variable, nil
+}
+
+func cleanBuilder(text, _ string) (string, error) {
+	key, variable, _ := strings.Cut(text, "=")
+	name, role, _ := strings.Cut(squeeze(key), ".")
+	variable = strings.TrimSpace(variable)
+	if !IsIdentifier(strings.ReplaceAll(name, "-", "_")) || !slices.Contains([]string{"directory", "cc", "cxx"}, role) || !IsIdentifier(variable) {
+		return "", errors.New(`name a tool and its variable for directory, cc or cxx, as in mytool.directory = "MYTOOL_CACHE_DIR"`)
+	}
+	return name + "." + role + "=" + variable, nil
 }
 
 // IsIdentifier reports whether a shell accepts word as the name of a variable.

@@ -36,11 +36,15 @@ type Settings struct {
 	MaxSize    int64
 	HangAfter  time.Duration
 	OnHang     string
-	Isolate    map[string]string // a runtime's name, and its cache variable
+	Isolate    map[string]string  // a runtime's name, and its cache variable
+	Builders   map[string]Builder // by the tool's name; nil if there are none
 	Log        bool
 
 	withPasswords map[string]string
 }
+
+// A Builder names the variables of a tool that runs a C compiler. Any may be empty.
+type Builder struct{ Directory, CC, CXX string }
 
 // Parse converts texts that Values.Set has checked.
 func Parse(texts map[string]string) Settings {
@@ -68,7 +72,29 @@ func Parse(texts map[string]string) Settings {
 		name, variable, _ := strings.Cut(pair, "=")
 		settings.Isolate[name] = variable
 	}
+	for _, pair := range list("builders", ',') {
+		settings.addBuilder(pair)
+	}
 	return settings
+}
+
+// addBuilder takes an item such as mytool.cc=MYTOOL_CC.
+func (s *Settings) addBuilder(pair string) {
+	key, variable, _ := strings.Cut(pair, "=")
+	name, role, _ := strings.Cut(key, ".")
+	builder := s.Builders[name]
+	switch role {
+	case "directory":
+		builder.Directory = variable
+	case "cc":
+		builder.CC = variable
+	case "cxx":
+		builder.CXX = variable
+	}
+	if s.Builders == nil {
+		s.Builders = map[string]Builder{}
+	}
+	s.Builders[name] = builder
 }
 
 // LeavesAlone reports whether the user turned a runtime off.

@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _PATHS = ("store", "local", "read_stores")
 _SWITCHES = ("group_store", "trust_store", "log")
 _DURATIONS = ("max_wait", "hang_after", "since")
-_SEPARATORS = {"read_stores": ":", "runtimes": ",", "isolate": ","}
+_SEPARATORS = {"read_stores": ":", "runtimes": ",", "isolate": ",", "builders": ","}
 _KINDS = {
     **dict.fromkeys(_PATHS, "a path"),
     **dict.fromkeys(_SWITCHES, "True or False"),
@@ -26,6 +26,7 @@ _KINDS = {
     "on_hang": '"report", "kill" or "ignore"',
     "runtimes": 'a list of strings such as "-pocl"',
     "isolate": 'a mapping such as {"mytool": "MYTOOL_CACHE_DIR"}',
+    "builders": 'a mapping such as {"mytool": {"directory": "MYTOOL_CACHE_DIR", "cc": "MYTOOL_CC"}}',
     "ahead": "a whole number",
     "max_size": 'bytes or a string such as "5G"',
 }
@@ -55,8 +56,8 @@ def is_setting(name: str) -> bool:
 
 
 def spell(name: str, value: object) -> str:
-    if name == "isolate" and isinstance(value, Mapping):
-        value = [f"{_spell_one(name, runtime)}={_spell_one(name, cache)}" for runtime, cache in value.items()]
+    if name in ("isolate", "builders") and isinstance(value, Mapping):
+        value = _flatten(name, value)
     if name not in _SEPARATORS or isinstance(value, str):
         return _spell_one(name, value)
     is_list = isinstance(value, Iterable) and not isinstance(value, bytes)
@@ -65,6 +66,15 @@ def spell(name: str, value: object) -> str:
         if _SEPARATORS[name] in item and not (name == "read_stores" and "://" in item):
             raise ValueError(f"{name}: {item!r} holds {_SEPARATORS[name]!r}, which no item may")
     return _SEPARATORS[name].join(items)
+
+
+def _flatten(name: str, table: Mapping[object, object], prefix: str = "") -> list[str]:
+    items = []
+    for key, value in table.items():
+        path = prefix + _spell_one(name, key)
+        is_table = name == "builders" and isinstance(value, Mapping)
+        items += _flatten(name, cast(Any, value), f"{path}.") if is_table else [f"{path}={_spell_one(name, value)}"]
+    return items
 
 
 def _check_name(name: str, valid: Collection[str]) -> None:

@@ -47,6 +47,7 @@ def enable(
     hang_after: Duration | None = None,
     on_hang: Literal["report", "kill", "ignore"] | None = None,
     isolate: Mapping[str, str] | None = None,
+    builders: Mapping[str, Mapping[str, str]] | None = None,
     log: bool | None = None,
 ) -> None:
     """Share the compiles of this process, and of the processes and jobs that it starts from now on.

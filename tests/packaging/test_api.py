@@ -206,7 +206,8 @@ def test_every_setting_is_a_keyword(user):
     settings = dict(
         store=here / "é s", read_stores=[here / "a", "~/b"], group_store=False, trust_store=True, local=b"node",
         mode="ReadOnly", runtimes=["-pocl", "+jax"], numba="all", salt=7, max_wait=datetime.timedelta(seconds=90),
-        ahead=2, max_size=2**30, hang_after=0.5, on_hang="ignore", isolate={"mytool": "MYTOOL_CACHE_DIR"}, log=True,
+        ahead=2, max_size=2**30, hang_after=0.5, on_hang="ignore", isolate={"mytool": "MYTOOL_CACHE_DIR"},
+        builders={"other": {"directory": "OTHER_DIR", "cc": "OTHER_CC"}}, log=True,
     )
     assert list(settings) == list(jitonce.enable.__wrapped__.__kwdefaults__)
     jitonce.enable(**settings)
@@ -217,7 +218,8 @@ def test_every_setting_is_a_keyword(user):
     assert set(got) == set(json.loads(user.jitonce("config", "--json").stdout))
     assert list(got.values()) == [
         *(f"{user.work}/é s", f"{user.work}/a:{user.home}/b", "false", "true", f"{user.work}/node", "readonly"),
-        *("-pocl,+jax", "all", "7", "1m30s", "2", "1G", "500ms", "ignore", "mytool=MYTOOL_CACHE_DIR", "true"),
+        *("-pocl,+jax", "all", "7", "1m30s", "2", "1G", "500ms", "ignore", "mytool=MYTOOL_CACHE_DIR"),
+        *("other.directory=OTHER_DIR,other.cc=OTHER_CC", "true"),
     ]
 
 

@@ -36,6 +36,8 @@ def start() -> None:
     if client is not None:
         client.reset()
     _check_scratch()
+    if environment.get("JITONCE_INTERNAL_DIRECTORIES"):
+        load("own_directories").take()
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
     for pair in environment.get("JITONCE_INTERNAL_IMPORTS", "").split(","):

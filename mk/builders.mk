@@ -1,0 +1,5 @@
+.PHONY: test-builders
+
+# With the long tests, which install DaCe, DOLFINx and MPI, and run each race ten times.
+test-builders: jitonce tools
+	TEST_REPEATS=10 $(PYTEST) tests/builders -m ""

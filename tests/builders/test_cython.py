@@ -1,0 +1,89 @@
+"""Cython's translations to C are entries of their own, and follow whatever a translation reads."""
+
+import pytest
+from builders.toolchain import python
+
+# It says on stderr when Cython's own pipeline runs.
+IMPORT = """
+import sys, pyximport
+from Cython.Compiler import Main, Options
+pipeline = Main.run_pipeline
+Main.run_pipeline = lambda *arguments: print("translating", file=sys.stderr) or pipeline(*arguments)
+exec(sys.argv[1])
+pyximport.install(language_level=3)
+import piece
+print(piece.k())
+"""
+
+
+@pytest.fixture
+def run(cluster, tools):
+    def run(files=None, setup="", **options):
+        for name, text in (files or {}).items():
+            (cluster.work / name).parent.mkdir(exist_ok=True)
+            (cluster.work / name).write_text(text)
+        process = cluster.run(python("cython"), "-c", IMPORT, setup, **options)
+        assert process.warnings == []
+        return process.stdout.strip(), process.stderr.count("translating")
+
+    return run
+
+
+def test_an_edited_or_hidden_pxd_translates_again(run):
+    search = "sys.path += ['first', 'last']"
+    files = {"piece.pyx": "from sizes cimport N\ndef k(): return N\n", "last/sizes.pxd": "cdef enum:\n    N = 1\n"}
+    assert run(files, search) == ("1", 1)
+    assert run(setup=search, node="b") == ("1", 0)
+    assert run({"last/sizes.pxd": "cdef enum:\n    N = 2\n"}, search) == ("2", 1)
+    assert run({"first/sizes.pxd": "cdef enum:\n    N = 3\n"}, search) == ("3", 1)
+
+
+@pytest.mark.long
+def test_a_source_an_include_or_a_directive_translates_again(run):
+    assert run({"piece.pyx": 'include "n.pxi"\ndef k():\n    cdef int n = N\n    return n % 3', "n.pxi": "N = -1"}) == (
+        "2",
+        1,
+    )
+    assert run({"n.pxi": "N = -2"}) == ("1", 1)
+    assert run(setup="Options.get_directive_defaults()['cdivision'] = True") == ("-2", 1)
+    assert run({"n.pxi": "N = -1"}) == ("2", 0)
+    assert run({"piece.pyx": 'def k():\n    "text"\n    return k.__doc__'}) == ("text", 1)
+    assert run(setup="Options.docstrings = False") == ("None", 1)
+
+
+@pytest.mark.long
+def test_a_translation_that_knows_its_node_is_not_shared(run):
+    files = {"piece.pyx": "DEF NODE = UNAME_NODENAME\ndef k(): return NODE != ''"}
+    assert [run(files), run()] == [("True", 1)] * 2
+
+
+@pytest.mark.long
+def test_public_declarations_and_numpy_are_shared(run, tools):
+    files = {"piece.pyx": "cimport numpy\ncdef public api numpy.int32_t n = 7\ndef k(): return n"}
+    setup = "import numpy, os; os.environ['CFLAGS'] += ' -I' + numpy.get_include()"
+    assert (run(files, setup), tools.take()) == (("7", 1), ["link", "piece.c"])
+    assert (run(setup=setup, node="b"), tools.take()) == (("7", 0), [])
+
+
+@pytest.mark.long
+def test_an_error_is_the_programs_own(cluster, tools):
+    (cluster.work / "piece.pyx").write_text("cdef nonsense n")
+    for _ in range(2):
+        process = cluster.run(python("cython"), "-c", IMPORT, "", status=1)
+        assert "'nonsense' is not a type" in process.stderr
+        assert process.warnings == []
+
+
+@pytest.mark.long
+def test_a_setup_script_is_not_touched(cluster, tools):
+    (cluster.work / "piece.pyx").write_text("def k(): return 1")
+    script = "import setuptools, pyximport, Cython.Build as b; setuptools.setup(ext_modules=b.cythonize('piece.pyx'))"
+    cluster.run(python("cython"), "-c", script, "build_ext")
+    assert (tools.take(), cluster.entry_files()) == (["link", "piece.c"], [])
+
+
+@pytest.mark.long
+def test_ufuncify_compiles_once(cluster, tools):
+    script = "from sympy.abc import x; from sympy.utilities.autowrap import ufuncify; print(ufuncify(x, 2 * x)(4))"
+    assert tools.check(cluster.start(python("sympy"), "-c", script), prints=8.0)
+    assert tools.check(cluster.start(python("sympy"), "-c", script, node="b"), prints=8.0) == []
