@@ -44,7 +44,7 @@ func builders(settings config.Settings) []launch.Runtime {
 		{
 			Name: "dolfinx", Gets: NoRaces, Distributions: []string{"fenics-dolfinx", "fenics-ffcx"},
 			Note:  "FFCx keeps its own cache, which ignores the CPU; forms that it lacks are compiled once",
-			Hooks: hook("dolfinx", "ffcx.codegeneration.jit"),
+			Hooks: hook("dolfinx", "ffcx.codegeneration.jit", "ffcx.compiler"),
 		},
 		{
 			Name: "firedrake", Gets: LeftAlone, Distributions: []string{"firedrake"},
@@ -56,7 +56,7 @@ func builders(settings config.Settings) []launch.Runtime {
 			Hooks: hook("pytensor", "pytensor.configdefaults", "pytensor.link.c.cmodule"),
 		},
 		{
-			Name: "sympy", Gets: Once, Distributions: []string{"sympy"}, Note: "for autowrap and ufuncify, but not with f2py",
+			Name: "sympy", Gets: Once, Distributions: []string{"sympy"}, Note: "for autowrap's Cython back end",
 			Hooks: hook("sympy", "sympy.utilities.autowrap"),
 		},
 	}

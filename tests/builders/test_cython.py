@@ -80,10 +80,3 @@ def test_a_setup_script_is_not_touched(cluster, tools):
     script = "import setuptools, pyximport, Cython.Build as b; setuptools.setup(ext_modules=b.cythonize('piece.pyx'))"
     cluster.run(python("cython"), "-c", script, "build_ext")
     assert (tools.take(), cluster.entry_files()) == (["link", "piece.c"], [])
-
-
-@pytest.mark.long
-def test_ufuncify_compiles_once(cluster, tools):
-    script = "from sympy.abc import x; from sympy.utilities.autowrap import ufuncify; print(ufuncify(x, 2 * x)(4))"
-    assert tools.check(cluster.start(python("sympy"), "-c", script), prints=8.0)
-    assert tools.check(cluster.start(python("sympy"), "-c", script, node="b"), prints=8.0) == []

@@ -9,26 +9,22 @@ pytestmark = pytest.mark.long
 
 
 def devito(cluster):
-    environments.debian("mpi")
-    cluster.env.update(DEVITO_MPI=1, DEVITO_LOGGING="ERROR")
-    cluster.env["MPICC"] = cluster.root / "bin/mpicc"
-    cluster.env["MPICC"].write_text('#!/bin/sh\nexec mpicc.openmpi "$@"\n')
-    cluster.env["MPICC"].chmod(0o755)
-    launcher = ["mpirun.openmpi", "--oversubscribe", "--allow-run-as-root"]
-    return launcher, [environments.python("devito-mpi"), PROGRAMS / "devito_mpi.py"]
+    prefix = environments.prefix("devito-mpi")
+    cluster.env.update(DEVITO_MPI=1, DEVITO_LOGGING="ERROR", MPICC=prefix / "bin/mpicc", MPICH_CC="gcc")
+    return prefix, PROGRAMS / "devito_mpi.py"
 
 
 def dolfinx(cluster):
     prefix = environments.prefix("dolfinx")
-    cluster.env.update(
-        REAL_PATH=f"{prefix}/bin:{cluster.env['REAL_PATH']}", CC="gcc", HYDRA_IFACE="lo", UCX_TLS="self,sm"
-    )
-    return [prefix / "bin/mpiexec"], [prefix / "bin/python", WORKLOADS / "ml/dolfinx_poisson.py"]
+    cluster.env.update(REAL_PATH=f"{prefix}/bin:{cluster.env['REAL_PATH']}", CC="gcc")
+    return prefix, WORKLOADS / "ml/dolfinx_poisson.py"
 
 
 @pytest.mark.parametrize("runtime", [devito, dolfinx])
 def test_cold_warm_half_warm_and_after_a_killed_builder(cluster, tools, runtime):
-    launcher, program = runtime(cluster)
+    prefix, script = runtime(cluster)
+    program = [prefix / "bin/python", script]
+    cluster.env.update(HYDRA_IFACE="lo", UCX_TLS="self,sm")
 
     def start(nodes, caches, store="store", plain=False):
         """`caches` names, for each rank, the directory that has the runtime's own cache."""
@@ -38,7 +34,7 @@ def test_cold_warm_half_warm_and_after_a_killed_builder(cluster, tools, runtime)
             variables = [f"{name}={cluster.root / cache}" for name in ("TMPDIR", "XDG_CACHE_HOME")]
             variables += [f"JITONCE_LOCAL={cluster.local(node)}", f"JITONCE_STORE={cluster.root / store}"]
             ranks += [":", "-n", 1, "env", *variables, *([] if plain else [cluster.binary, "run"]), *program]
-        return cluster.start_plain(*launcher, *ranks[1:])
+        return cluster.start_plain(prefix / "bin/mpiexec", *ranks[1:])
 
     def kill_in_a_compile(*arguments, **options):
         tools.hold()

@@ -50,7 +50,7 @@ def test_a_killed_builder_blocks_nobody(cluster, tools, runtime):
 def test_a_runtime_that_is_left_alone_keeps_its_own_cache(cluster, tools, runtime):
     name = "cython" if runtime in ("pyximport", "inline") else runtime
     assert tools.check(cluster.start(f"--runtimes=-{name}", *modules(runtime)), prints=101)
-    assert tools.check(cluster.start_plain(*modules(runtime)), prints=101) == []
+    assert tools.check(cluster.start_plain(*modules(runtime)), prints=101) in ([], ["probe"])
     assert cluster.entry_files() == []
 
 
@@ -59,7 +59,9 @@ def test_a_runtime_that_is_left_alone_keeps_its_own_cache(cluster, tools, runtim
 def test_a_node_without_a_compiler_loads_from_the_runtimes_own_cache(cluster, tools, runtime):
     result = 2 if runtime == "ffcx" else 101
     tools.check(cluster.start_plain(*modules(runtime)), prints=result)
-    assert tools.check(cluster.start(*modules(runtime), env={"PATH": "/nowhere"}), prints=result) == []
+    assert (
+        tools.check(cluster.start("--runtimes=-pocl", *modules(runtime), env={"PATH": "/nowhere"}), prints=result) == []
+    )
 
 
 def test_a_directory_goes_with_its_process_but_a_fork_has_its_own(cluster, tools):

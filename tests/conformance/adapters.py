@@ -42,6 +42,8 @@ ADAPTERS = [
     Adapter("pocl", pocl, compiles=2),
     Adapter("loopy", script("loopy", "with_loopy.py")),
     Adapter("cc", cc),
+    Adapter("codepy", script("builders", "with_codepy.py"), marks=(pytest.mark.long,)),
+    Adapter("cython", script("builders", "with_cython.py"), marks=(pytest.mark.long,)),
     Adapter("jax", script("ml", "with_jax.py")),
     Adapter("triton", script("ml", "with_triton.py")),
     Adapter("inductor", script("torch", "with_inductor.py")),

@@ -68,12 +68,9 @@ func temporaryDirectoryOf(file string) string {
 func (c *command) useBase(b base) {
 	words := slices.Clone(c.keyWords)
 	for _, flag := range c.pathFlags {
-		word := words[flag.word]
-		name := strings.TrimSuffix(word, flag.value)
-		if flag.isTarget { // CMake puts a source's whole path inside the name of its object
-			words[flag.word] = name + b.hideIn(flag.value, true)
-		} else if b.holds(flag.value) {
-			words[flag.word], b.searched = name+b.hide(flag.value), append(b.searched, filepath.Clean(flag.value))
+		if b.holds(flag.value) {
+			words[flag.word] = strings.TrimSuffix(words[flag.word], flag.value) + b.hide(flag.value)
+			b.searched = append(b.searched, filepath.Clean(flag.value))
 		}
 	}
 	compiler, _ := filepath.Abs(lookPath(c.compiler))
@@ -120,8 +117,8 @@ func (b base) hide(paths string) string {
 	return strings.Join(lines, "\n")
 }
 
-// hideIn does the same wherever a path in text starts with the base, or with midWord wherever it passes through it.
-func (b base) hideIn(text string, midWord bool) string {
+// hideIn does the same wherever a path in text starts with the base.
+func (b base) hideIn(text string) string {
 	if b.path == "" {
 		return text
 	}
@@ -132,7 +129,7 @@ func (b base) hideIn(text string, midWord bool) string {
 			return hidden.String()
 		}
 		at += len(before)
-		starts := midWord || at == 0 || !isPathCharacter(rune(text[at-1]))
+		starts := at == 0 || !isPathCharacter(rune(text[at-1]))
 		if starts && (after == "" || after[0] == '/' || !isPathCharacter(rune(after[0]))) {
 			hidden.WriteString(baseMark)
 		} else {
@@ -140,11 +137,6 @@ func (b base) hideIn(text string, midWord bool) string {
 		}
 		at += len(b.path)
 	}
-}
-
-func (b base) hideInRules(depfile []byte) []byte {
-	targets, _, _ := strings.Cut(string(depfile), ":")
-	return []byte(b.hideIn(targets, true) + b.hideIn(string(depfile[len(targets):]), false))
 }
 
 func (b base) restore(text string) string { return strings.ReplaceAll(text, baseMark, b.path) }

@@ -74,7 +74,7 @@ func (b *build) run() (r *result, status int, unstorable error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	r.depfile = b.base.hideInRules(r.depfile)
+	r.depfile = []byte(b.base.hideIn(string(r.depfile)))
 	b.recordTraces(rec, traces, r.output)
 	rec.pinIf(string(r.output))
 	r.inputs = rec.inputs
@@ -93,7 +93,7 @@ func (b *build) arguments(output, depfile string) []string {
 	arguments := append(slices.Clone(b.words), "-o", output)
 	if b.depfile != "" {
 		arguments = append(arguments, "-MF", depfile)
-		if !b.namesTarget {
+		if !b.quotesTarget {
 			arguments = append(arguments, "-MT", ruleMark)
 		}
 	}

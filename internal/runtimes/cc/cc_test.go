@@ -72,9 +72,9 @@ func FuzzParse(f *testing.F) {
 			switch {
 			case len(kept) > 0 && kept[0] == words[i]:
 				kept = kept[1:]
-			case oneOf(words[i], "-o", "-MF"):
+			case oneOf(words[i], "-o", "-MF", "-MT"):
 				i++
-			case !startsWithAny(words[i], "-o", "-MF"):
+			case !startsWithAny(words[i], "-o", "-MF", "-MT"):
 				t.Fatalf("%q is lost from %q", words[i], c.words)
 			}
 		}
@@ -203,7 +203,7 @@ func FuzzABaseComesBackUnchanged(f *testing.F) {
 	f.Add("dir/tmp/a/k.o: /tmp/a/k.c /var/tmp/a/n.h /tmp/ab\n/tmp/a")
 	b := base{path: "/tmp/a"}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, hidden := range []string{b.hide(text), b.hideIn(text, false), string(b.hideInRules([]byte(text)))} {
+		for _, hidden := range []string{b.hide(text), b.hideIn(text)} {
 			if got := b.restore(hidden); got != text && !strings.Contains(text, "\x00") {
 				t.Fatalf("%q became %q", text, got)
 			}
@@ -212,8 +212,8 @@ func FuzzABaseComesBackUnchanged(f *testing.F) {
 }
 
 func TestOnlyTheBaseMovesInADependencyFile(t *testing.T) {
-	hidden := base{path: "/tmp/a"}.hideInRules([]byte("dir/tmp/a/k.o: /tmp/a/k.c /var/tmp/a/n.h /tmp/ab/n.h"))
-	if got := (base{path: "/b"}).restore(string(hidden)); got != "dir/b/k.o: /b/k.c /var/tmp/a/n.h /tmp/ab/n.h" {
+	hidden := base{path: "/tmp/a"}.hideIn("k.o: /tmp/a/k.c /var/tmp/a/n.h /tmp/ab/n.h")
+	if got := (base{path: "/b"}).restore(hidden); got != "k.o: /b/k.c /var/tmp/a/n.h /tmp/ab/n.h" {
 		t.Error(got)
 	}
 }

@@ -24,16 +24,17 @@ type command struct {
 	keyWords []string // words, with placeholders for the names of sources and objects
 	compile  []string // the flags that the preprocessor sees
 
-	sources     []source
-	stdin       []byte // the text of the source called -
-	objects     []string
-	output      string
-	depfile     string // empty without -MD or -MMD
-	namesTarget bool   // -MT or -MQ names the depfile's target
-	links       bool
-	header      bool // the output is a precompiled header
-	native      bool // the flags depend on this CPU
-	hasPaths    bool // the output records where the sources are
+	sources      []source
+	stdin        []byte // the text of the source called -
+	objects      []string
+	output       string
+	depfile      string   // empty without -MD or -MMD
+	targets      []string // of the depfile's rule, from -MT
+	quotesTarget bool     // -MQ names one
+	links        bool
+	header       bool // the output is a precompiled header
+	native       bool // the flags depend on this CPU
+	hasPaths     bool // the output records where the sources are
 	// It does so for a sanitizer or for -flto, and not for a debugger alone.
 	instrumented bool
 
@@ -49,13 +50,13 @@ type command struct {
 	expanded string
 	traced   map[int]string
 	isLocal  map[uint64]bool // by device
+	buffer   []byte
 }
 
-// A pathFlag is a flag whose value may move with the base directory.
+// A pathFlag is a flag that names a directory to search, which may move with the base directory.
 type pathFlag struct {
-	word     int // the one of keyWords that ends in the value
-	value    string
-	isTarget bool // of the depfile's rule; otherwise it is a directory to search
+	word  int // the one of keyWords that ends in the value
+	value string
 }
 
 type parser struct {
@@ -144,8 +145,11 @@ func (p *parser) valued(name, value string, words []string) error {
 	case "-MF":
 		p.depfile = value
 		return nil
-	case "-MT", "-MQ":
-		p.namesTarget = true
+	case "-MT":
+		p.targets = append(p.targets, value)
+		return nil
+	case "-MQ":
+		p.quotesTarget = true
 	case "-x":
 		if !slices.Contains([]string{"none", "c", "c++", "c-header", "c++-header"}, value) {
 			return fmt.Errorf("its language is %s", value)
@@ -167,8 +171,8 @@ func (p *parser) valued(name, value string, words []string) error {
 		p.compile = append(p.compile, words...)
 	}
 	p.keep(words...)
-	if oneOf(name, "-I", "-L", "-isystem", "-iquote", "-idirafter", "-MT") {
-		p.pathFlags = append(p.pathFlags, pathFlag{len(p.keyWords) - 1, value, name == "-MT"})
+	if oneOf(name, "-I", "-L", "-isystem", "-iquote", "-idirafter") {
+		p.pathFlags = append(p.pathFlags, pathFlag{len(p.keyWords) - 1, value})
 	}
 	return nil
 }
@@ -234,7 +238,8 @@ func (p *parser) finish() error {
 		return errors.New("it has no input")
 	case !p.links && (!single || len(p.objects) > 0):
 		return errors.New("it has several inputs, and does not link them")
-	case p.wantsDepfile && (!single || p.output == ""), p.depfile != "" && !p.wantsDepfile:
+	case p.wantsDepfile && (!single || p.output == ""), (p.depfile != "" || p.targets != nil) && !p.wantsDepfile,
+		p.targets != nil && p.quotesTarget:
 		return errors.New("its dependency file is unusual")
 	case p.header && p.output == "":
 		return errors.New("it names no output")

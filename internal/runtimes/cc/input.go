@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -107,8 +106,11 @@ func (c *command) observe(known input) (input, time.Time) {
 
 // observeFile opens the file, as the compiler would. A network filesystem answers stat from a cache that may be a
 // minute old, and asks its server only on open. Some keep the old status even then, so there the file is also read.
+// A hit checks hundreds of files, so this uses bare descriptors and one buffer.
 func (c *command) observeFile(path string, known input) (state, stamp string, changed time.Time) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := retry(func() (int, error) {
+		return syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	})
 	if err != nil {
 		if errors.Is(err, fs.ErrPermission) {
 			if _, err := os.Stat(path); err == nil {
@@ -117,27 +119,35 @@ func (c *command) observeFile(path string, known input) (state, stamp string, ch
 		}
 		return absent, "", time.Time{}
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
+	defer syscall.Close(file) //nolint:errcheck // it was only read
+	var status syscall.Stat_t
+	if _, err := retry(func() (int, error) { return 0, syscall.Fstat(file, &status) }); err != nil {
 		return unreadable, "", time.Time{}
 	}
-	status := info.Sys().(*syscall.Stat_t)
-	changed, stamp = time.Unix(status.Ctim.Unix()), stampOf(status)
-	switch {
-	case info.IsDir():
+	changed, stamp = time.Unix(status.Ctim.Unix()), stampOf(&status)
+	switch format := status.Mode & syscall.S_IFMT; {
+	case format == syscall.S_IFDIR:
 		return isDirectory, "", time.Time{}
 	case known.kind == presence:
 		return isFile, "", changed
-	case !info.Mode().IsRegular():
+	case format != syscall.S_IFREG:
 		return unreadable, "", changed
 	case known.kind != content && status.Size > largeFile:
 		return fmt.Sprint(status.Size, " bytes at ", status.Mtim.Nano()), "", changed
 	case stamp != "" && stamp == known.stamp && c.isOnLocalDisk(path, status.Dev):
 		return known.state, stamp, changed
 	}
-	state, changed = hashFile(file)
+	state, changed = c.hashFile(file)
 	return state, stamp, changed
+}
+
+// retry repeats a system call that a signal has interrupted, as one on a FUSE filesystem may be.
+func retry(call func() (int, error)) (int, error) {
+	for {
+		if result, err := call(); !errors.Is(err, syscall.EINTR) {
+			return result, err
+		}
+	}
 }
 
 func (c *command) isOnLocalDisk(path string, device uint64) bool {
@@ -174,14 +184,22 @@ func stampOf(status *syscall.Stat_t) string {
 }
 
 // hashFile also returns when the file last changed, as seen after reading it.
-func hashFile(file *os.File) (string, time.Time) {
-	sum := xxhash.New()
-	_, err := io.Copy(sum, file)
-	info, statErr := file.Stat()
-	if err != nil || statErr != nil {
-		return unreadable, time.Time{}
+func (c *command) hashFile(file int) (string, time.Time) {
+	if c.buffer == nil {
+		c.buffer = make([]byte, 64<<10)
 	}
-	return hex.EncodeToString(sum.Sum(nil)), time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
+	var status syscall.Stat_t
+	for sum := xxhash.New(); ; {
+		count, err := retry(func() (int, error) { return syscall.Read(file, c.buffer) })
+		switch {
+		case err == nil && count > 0:
+			_, _ = sum.Write(c.buffer[:count])
+		case err == nil && syscall.Fstat(file, &status) == nil:
+			return hex.EncodeToString(sum.Sum(nil)), time.Unix(status.Ctim.Unix())
+		default:
+			return unreadable, time.Time{}
+		}
+	}
 }
 
 func digest(data []byte) string {

@@ -74,7 +74,7 @@ func (c *command) removeNames(text []byte, output string) []byte {
 			text = replacePath(text, s.path+":", sourceMark(i)+":")
 		}
 	}
-	return []byte(c.base.hideIn(string(text), false))
+	return []byte(c.base.hideIn(string(text)))
 }
 
 func (c *command) restoreNames(text []byte) []byte {
@@ -106,6 +106,9 @@ func replacePath(text []byte, path, mark string) []byte {
 func (c *command) install(r *result) error {
 	if c.depfile != "" {
 		target := strings.NewReplacer(" ", `\ `, "#", `\#`, "$", "$$").Replace(c.output)
+		if c.targets != nil {
+			target = strings.Join(c.targets, " ")
+		}
 		rules := strings.Replace(c.base.restore(string(r.depfile)), ruleMark, target, 1)
 		if err := replaceFile(c.depfile, []byte(rules), 0o666); err != nil {
 			return err

@@ -108,7 +108,7 @@ func (rec *recorder) addToolchain(r report) {
 func (c *command) expandFlags() string {
 	if c.expanded == "" {
 		messages, err := exec.Command(c.compiler, append(slices.Clone(c.compile), "-E", "-###", "-x", "c", os.DevNull)...).CombinedOutput()
-		c.expanded = digest(fmt.Appendln(nil, frontEndWords(c.base.hideIn(string(messages), true)), err))
+		c.expanded = digest(fmt.Appendln(nil, frontEndWords(c.base.hideIn(string(messages))), err))
 	}
 	return c.expanded
 }

@@ -47,11 +47,17 @@ def install(module: Any) -> None:
         elif not building.can_share([self.cc]) and os.path.exists(f"{usual}/{library}"):
             return call(self, soname, code)  # with a compiler such as nvc, its own cache is the only one
         _link_headers(usual, private)
+
+        def publish() -> None:
+            if not is_edited:  # even if it did not compile, since that is when people read it
+                building.publish(f"{private}/{source}", f"{usual}/{source}")
+            if call.returned:
+                building.publish(f"{private}/{library}", f"{usual}/{library}")
+
+        call.defer(publish)
         building.enter(call, private)
         recompiled, _ = call(self, soname, code)
         _built[soname] = f"{private}/{soname}"
-        for name in [library] if is_edited else [source, library]:
-            building.publish(f"{private}/{name}", f"{usual}/{name}")
         return recompiled, f"{usual}/{source}"
 
     @wraps("devito", compiler, "load")

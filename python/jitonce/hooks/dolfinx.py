@@ -8,6 +8,7 @@ no lock, and then copied there. A rank that cannot see rank 0's files builds too
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,37 @@ from .barrier import Call, wraps
 
 TITLE = "FFCx"
 
+_SET_IN_COMMENT = re.compile(r"^( *// (?:In|Out)puts: )([\w, ]*)$", re.MULTILINE)
+
 _built: dict[str, str] = {}  # for each module's name, the private directory that has it
 
 
-def install(jit: Any) -> None:
+def install(module: Any) -> None:
+    if module.__name__ == "ffcx.compiler":
+        _wrap_generator(module)
+    else:
+        _wrap_jit(module)
+
+
+def _wrap_generator(compiler: Any) -> None:
+    @wraps("dolfinx", compiler, "compile_ufl_objects")
+    def sort_comments(call: Call, *args: Any, **options: Any) -> Any:
+        """Some comments list a set, whose order differs in each process. Equal forms would then never hit."""
+
+        def sort(comment: re.Match[str]) -> str:
+            return comment[1] + ", ".join(sorted(comment[2].split(", ")))
+
+        result = call(*args, **options)
+        if building.current() and isinstance(result[0], list):
+            result[0][:] = [_SET_IN_COMMENT.sub(sort, text) for text in result[0]]
+        return result
+
+
+def _wrap_jit(jit: Any) -> None:
     @wraps("dolfinx", jit, "get_cached_module")
     def get_cached_module(call: Call, module_name: str, object_names: Any, cache_dir: Any, timeout: Any) -> Any:
-        is_finished = all(Path(cache_dir, module_name + suffix).exists() for suffix in (".c", ".c.cached"))
-        if (not is_finished or client.setting("mode") in ("nocache", "recache")) and _directory():
+        must_build = not _is_finished(cache_dir, module_name) or client.setting("mode") in ("nocache", "recache")
+        if must_build and _directory():
             return None, None
         return call(module_name, object_names, cache_dir, timeout)
 
@@ -36,16 +60,10 @@ def install(jit: Any) -> None:
             return call(decl, objects, names, module, options, usual, *args, **more)
         private = os.path.join(_directory(), os.urandom(8).hex())  # FFCx will not build twice in one place
         usual = os.path.abspath(usual)
+        call.defer(lambda: _publish(private, usual, module, failed=not call.returned))
         building.enter(call, private)
         code = call(decl, objects, names, module, options, Path(private), *args, **more)
         _built[module] = private
-        # The library must be there before the mark that says so.
-        files = sorted(os.listdir(private), key=lambda name: (not name.endswith(".so"), name.endswith(".cached")))
-        for name in files:
-            if not (name.endswith(".cached") and os.path.exists(f"{usual}/{name}")):
-                building.publish(f"{private}/{name}", f"{usual}/{name}")
-            if not os.path.exists(f"{usual}/{name}"):
-                break
         return code
 
     @wraps("dolfinx", jit, "_load_objects")
@@ -53,7 +71,24 @@ def install(jit: Any) -> None:
         return call(_built.pop(module_name, cache_dir), module_name, object_names)
 
 
+def _is_finished(directory: Any, module: str) -> bool:
+    return all(Path(directory, module + suffix).exists() for suffix in (".c", ".c.cached"))
+
+
 def _directory() -> str:
     """A node with no compiler can only wait for another's files, as it does without jitonce."""
     compiler = building.setuptools_compiler()
     return building.directory("dolfinx") if compiler and shutil.which(compiler[0]) else ""
+
+
+def _publish(private: str, usual: str, module: str, *, failed: bool) -> None:
+    if failed:  # FFCx keeps the source under this name, for people to read
+        building.publish(f"{private}/{module}.c", f"{usual}/{module}.c.failed")
+        return
+    if _is_finished(usual, module) and client.setting("mode") != "recache":  # others may have mapped that library
+        return
+    needed = [name for name in os.listdir(private) if name.endswith(".so")] + [f"{module}.c"]
+    for name in needed:
+        building.publish(f"{private}/{name}", f"{usual}/{name}")
+    if all(os.path.exists(f"{usual}/{name}") for name in needed):  # this marks the form as finished
+        building.publish(f"{private}/{module}.c.cached", f"{usual}/{module}.c.cached")

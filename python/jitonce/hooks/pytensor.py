@@ -45,7 +45,7 @@ def _wrap_compiles(cmodule: Any) -> None:
 
     def try_compile(call: Call, *args: Any, **options: Any) -> Any:
         """Every process compiles these probes, as for BLAS, even with a full cache."""
-        if _private:
+        if cmodule.config.compiledir and _private:  # the directory is chosen when it is first read
             building.enter(call, _private)
         return call(*args, **options)
 

@@ -1,4 +1,7 @@
-"""SymPy's `autowrap` and `ufuncify` run a setup.py in a temporary directory, and keep nothing for the next process."""
+"""SymPy's `autowrap` runs a setup.py in a temporary directory, and keeps nothing for the next process.
+
+Only its Cython back end can be shared. f2py compiles Fortran, and `ufuncify` names its functions by an address.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,8 @@ TITLE = "SymPy"
 
 
 def install(autowrap: Any) -> None:
-    @wraps("sympy", autowrap.CodeWrapper, "_process_files")
+    @wraps("sympy", autowrap.CythonCodeWrapper, "_process_files")
     def process_files(call: Call, self: Any, *args: Any, **options: Any) -> Any:
-        if "setup.py" in self.command and client.handles("sympy"):  # f2py compiles Fortran, by way of Meson
+        if client.handles("sympy"):
             building.enter(call, os.getcwd(), runs_setup=True)
         return call(self, *args, **options)

@@ -4,6 +4,7 @@ Each adds the value of N, from number.h in the working directory. The working di
 """
 
 import ctypes
+import functools
 import importlib
 import os
 import sys
@@ -62,9 +63,8 @@ def with_devito(n):
     return round(float(field.data[0, 0]))
 
 
-def with_pytensor(n):
-    import pytensor
-    import pytensor.tensor as pt
+@functools.cache
+def pytensor_operation():
     from pytensor.graph.basic import Apply
     from pytensor.link.c.op import COp
 
@@ -88,8 +88,15 @@ def with_pytensor(n):
         def c_code_cache_version(self):
             return (1,)
 
+    return AddN()
+
+
+def with_pytensor(n):
+    import pytensor
+    import pytensor.tensor as pt
+
     x = pytensor.scalar.float64()
-    y = pt.tensor_from_scalar(AddN()(x))
+    y = pt.tensor_from_scalar(pytensor_operation()(x))
     return round(float(pytensor.function([x], (y + n * pt.tanh(y)).sum(), mode="CVM")(0)))
 
 

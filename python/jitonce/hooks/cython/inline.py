@@ -6,6 +6,7 @@ instead, and the two steps of its build are wrapped.
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from .. import building
@@ -53,7 +54,7 @@ def install(inline: Any) -> None:
 
         @wraps("cython", command, "run")
         def run(call: Call) -> Any:
-            enter_if_private(call, command.build_lib)
+            enter_if_private(call, os.fspath(command.build_lib))
             return call()
 
         return command
