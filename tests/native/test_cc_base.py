@@ -37,10 +37,11 @@ def test_file_is_changed_only_in_a_named_directory(build, cluster):
     assert results == ([(b"k.c", 1), (b"k.c", 0)] if build.is_named else plain)
 
 
-def test_a_path_in_a_flag_stays_in_the_key(build, cluster):
-    for name in "ab":
-        text = "const char *k(void) { return P; }"
-        assert build(name, text, '-DP="@"', returns=ctypes.c_char_p) == (bytes(cluster.work / name), 1)
+def test_a_path_in_a_macro_counts_if_the_code_uses_it(build, cluster):
+    for name, compiles in (("a", 1), ("bb", 0)):
+        assert build(name, KERNEL, '-DP="@"') == (1, compiles)
+        size = len(str(cluster.work / name)) + 1
+        assert build(name, "int k(void) { return sizeof P; }", '-DP="@"') == (size, 1)
 
 
 @pytest.mark.parametrize("how", ["include", "variable", "wrapper"])

@@ -12,7 +12,7 @@ import (
 // Runtimes build equal code in a new directory each time. If that directory's path were in the key or in the entry, no
 // later build would hit. So a compile may have a base: one directory that keys and entries name by baseMark instead.
 //
-// Only the directories in search flags and the names of inputs move with the base. Where its path reaches the compile in
+// Only search flags, unused macros and the names of inputs move with the base. Where its path reaches the compile in
 // any other way, the base is either not used, or the entry is pinned to it by an input of kind baseName.
 
 // BaseVariable lists the directories that hooks and the `builders` setting offer as bases, separated as in PATH.
@@ -73,13 +73,21 @@ func (c *command) useBase(b base) {
 			b.searched = append(b.searched, filepath.Clean(flag.value))
 		}
 	}
+	// CMake projects often define a string that holds their directory, and seldom use it. If the code does, the string
+	// shows in the preprocessor's output, which pins the entry.
+	for i, word := range words {
+		name, text, _ := strings.Cut(word, `="`)
+		if path, closed := strings.CutSuffix(text, `"`); closed && strings.HasPrefix(name, "-D") && (base{path: path}).isPlain() {
+			words[i] = name + `="` + b.hide(path) + `"`
+		}
+	}
 	compiler, _ := filepath.Abs(lookPath(c.compiler))
 	others := append(slices.Clone(words), compiler)
 	for _, value := range compileVariables() {
 		others = append(others, value)
 	}
 	text := strings.Join(others, "\n")
-	if strings.Contains(text, b.path) { // as in -DDATA="/base/table" or -Wl,-rpath,/base
+	if strings.Contains(text, b.path) { // as in -Wl,-rpath,/base
 		return
 	} else if !b.isNamed && (strings.Contains(text, "-ffile-prefix-map") || strings.Contains(text, "-fmacro-prefix-map")) {
 		return // __FILE__ may then hold a part of the path, which pinIf would not recognise

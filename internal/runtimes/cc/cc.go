@@ -104,7 +104,8 @@ func (b *build) key() entry.Key {
 		key.Name = filepath.Base(b.sources[0].path)
 	}
 	if b.showsInDebugInfo() {
-		key.Parts["directory"], _ = os.Getwd()
+		directory, _ := os.Getwd()
+		key.Parts["directory"] = strings.Replace(b.base.hide(directory), baseMark, ".", 1)
 	}
 	if b.base.isNamed {
 		key.Parts["base directory"] = "named"
