@@ -72,6 +72,17 @@ def test_triton_finds_the_kernels_in_a_directory_that_is_named(cluster, python, 
         assert (cluster.run(mode, *command, env=variable).stdout, compiles.take()) == (expected, compiled)
 
 
+@pytest.mark.long
+def test_triton_writes_nothing_in_a_warm_directory_that_the_program_chose(cluster, python):
+    """An image's may be read-only."""
+    command = ["env", f"TRITON_CACHE_DIR={cluster.work}/kept", python, KERNEL]
+    expected = cluster.run(*command).stdout
+    files = {path: path.stat().st_ino for path in cluster.work.glob("kept/*/*")}
+    assert cluster.entry_files() and files
+    assert cluster.run(*command, node="b").stdout == expected
+    assert {path: path.stat().st_ino for path in cluster.work.glob("kept/*/*")} == files
+
+
 def test_no_cut_of_a_library_passes_for_whole():
     from jitonce.hooks.triton.kept import _is_whole_elf
 

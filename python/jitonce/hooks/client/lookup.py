@@ -28,7 +28,7 @@ class Lookup:
         self._key: Key | None = None
         self._saved: bytes | None = None
         self._mixed = False  # whether the cache was asked for a second key, by a compile that no hook saw begin
-        self._was_hit = False
+        self.was_hit = False  # whether an entry was ever offered
         self._withheld = False  # whether the entry is kept from the runtime, to see if it does better without
 
     def argument(self, name: str) -> Any:
@@ -39,7 +39,7 @@ class Lookup:
         """The entry, or None if this call must compile it."""
         if self._ticket is None:
             self._key, self._ticket = key, get(key, until=self._call)
-            self._was_hit = self._ticket.entry is not None
+            self.was_hit = self._ticket.entry is not None
         if self._key is None or key.parts != self._key.parts:
             self._mixed = True
             return None
@@ -53,10 +53,6 @@ class Lookup:
             assert self._ticket is not None and caught.error is not None
             self._ticket.load_failed(caught.error)
         return None
-
-    def is_clean_miss(self) -> bool:
-        """Whether no entry was ever offered, so that none can have been unpacked, in whole or in part."""
-        return not self._was_hit
 
     def forgo(self) -> None:
         """The runtime has found the result elsewhere, so nothing will be compiled. Waiting peers go on alone."""

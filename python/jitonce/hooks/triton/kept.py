@@ -1,6 +1,6 @@
 """Triton: finds the files that it would have found without jitonce, in a cache that somebody has filled on purpose.
 
-They have no checksums, so they are used only where the store has nothing, and never go into it.
+They have no checksums, so they never go into the store.
 """
 
 from __future__ import annotations

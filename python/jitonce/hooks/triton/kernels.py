@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .. import client
+from .. import client, moved
 from ..barrier import Call, wraps
 from ..client import lookup
 from . import kept
@@ -64,14 +64,12 @@ class _Kernel:
             "binary only": str(_knob("store_binary_only", "TRITON_STORE_BINARY_ONLY")),
         }
         key = client.Key("triton", kernel, parts)
+        is_programs = not moved.is_ours(self._manager.cache_dir)
+        # A directory that the program chose comes first, since it may be read-only and have no room for an entry.
+        if is_programs and (group := self._kept_group(filename)):
+            return group
         group = self._request.unpack(key, lambda entry: self._lay_out(filename, marshal.loads(entry)))
-        if group is None and self._request.is_clean_miss() and (found := kept.group(self._manager, filename)):
-            self._request.forgo()
-            directory, files = found
-            if directory == Path(self._manager.cache_dir):  # it may be read-only
-                return {name: str(directory / name) for name in files}
-            return self._lay_out(filename, files)
-        return group
+        return group if group or is_programs else self._kept_group(filename)
 
     def put(self, call: Call, data: Any, filename: str, *args: Any, **kwargs: Any) -> Any:
         # The file is not read back later: by then another process may have put its own file there.
@@ -82,6 +80,17 @@ class _Kernel:
         if group.keys() <= self._written.keys():
             self._request.save(marshal.dumps({name: self._written[name] for name in group}, 2))
         return call(filename, group)
+
+    def _kept_group(self, filename: str) -> dict[str, str] | None:
+        """After a hit that failed, the directory may hold that entry's files."""
+        found = None if self._request.was_hit else kept.group(self._manager, filename)
+        if found is None:
+            return None
+        self._request.forgo()
+        directory, files = found
+        if directory == Path(self._manager.cache_dir):
+            return {name: str(directory / name) for name in files}
+        return self._lay_out(filename, files)
 
     def _lay_out(self, filename: str, files: dict[str, bytes]) -> dict[str, str]:
         group = {name: self._put(content, name) for name, content in files.items()}
