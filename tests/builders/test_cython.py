@@ -29,6 +29,7 @@ def run(cluster, tools):
     return run
 
 
+@pytest.mark.long
 def test_an_edited_or_hidden_pxd_translates_again(run):
     search = "sys.path += ['first', 'last']"
     files = {"piece.pyx": "from sizes cimport N\ndef k(): return N\n", "last/sizes.pxd": "cdef enum:\n    N = 1\n"}
