@@ -14,7 +14,7 @@ def runtimes(*names, quick=()):
 ALL = ("pyximport", "inline", "autowrap", "codepy", "devito", "pytensor")
 
 
-@pytest.mark.parametrize("runtime", runtimes(*ALL, quick=["pyximport", "codepy", "devito"]))
+@pytest.mark.parametrize("runtime", runtimes(*ALL, quick=["pyximport", "codepy"]))
 def test_four_cold_processes_compile_once_and_an_edit_compiles_again(cluster, tools, runtime):
     cold = tools.check(*cluster.together([modules(runtime)] * 4), prints=101)
     assert tools.check(cluster.start(*modules(runtime), node="c"), prints=101) == []
