@@ -26,7 +26,8 @@ type manager struct {
 	settings config.Settings
 	store    *store.Store
 	marks    store.Marks
-	unusable error // why the store cannot be used; one that does not exist yet is just empty
+	unusable error                // why the store cannot be used; one that does not exist yet is just empty
+	taken    *inventory.Inventory // nil until it is needed
 	scratch  string
 	journals *journal.History
 	progress *ui.Progress
@@ -52,7 +53,9 @@ func manage(command *cobra.Command, work func(m *manager, arguments []string) (r
 		m := newManager(values.Settings(), ui.NewProgress(command.ErrOrStderr()))
 		m.values = values
 		found, err := work(m, arguments)
-		m.progress.Clear()
+		if m.progress.Clear(); m.taken != nil && m.taken.Err != nil {
+			return m.taken.Err
+		}
 		if found == nil {
 			return err
 		}
@@ -115,7 +118,9 @@ func (m *manager) inventory() (*inventory.Inventory, error) {
 	if m.unusable != nil {
 		return nil, m.unusable
 	}
-	return inventory.Take(m.store, m.progress)
+	var err error
+	m.taken, err = inventory.Take(m.store, m.progress)
+	return m.taken, err
 }
 
 // inventoryIfAny warns of an unusable store and treats it as empty, since the node's journals can still be reported.

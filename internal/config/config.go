@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/jitonce/jitonce/internal/store/storeurl"
 )
 
 // Prefix starts all of jitonce's variables.
@@ -94,7 +96,7 @@ func (v Values) Set(option Option, text, source, base string) error {
 		return nil
 	}
 	clean, err := option.canonical(text, base)
-	if err != nil && option.isPath && strings.Contains(text, "://") { // it may hold a password
+	if err != nil && option.isPath && (strings.Contains(text, "://") || storeurl.IsMistyped(text)) { // it may hold a password
 		return fmt.Errorf("%s: the URL is not a valid %s: %w", source, option.Name, err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %q is not a valid %s: %w", source, text, option.Name, err)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +10,10 @@ import (
 
 // cleanStore takes a directory, or the URL of a remote store.
 func cleanStore(text, base string) (string, error) {
+	// Python's pathlib makes s3:/bucket of a URL.
+	if storeurl.IsMistyped(text) || (strings.HasPrefix(text, "s3:/") && !storeurl.Is(text)) {
+		return "", errors.New("put :// after a URL's scheme, and only a colon between two stores")
+	}
 	if !storeurl.Is(text) {
 		return cleanPath(text, base)
 	}

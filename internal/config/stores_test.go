@@ -33,6 +33,8 @@ func TestAMistakeInAURLDoesNotShowItsPassword(t *testing.T) {
 	for _, text := range []string{
 		`store = "valkey://:hunter2@cache:port"`, `store = "valkey://:a$hunter2@cache"`, `store = ["valkey://:hunter2@cache"]`,
 		`read_stores = "/site:https://me:hunter2@host"`, `read_stores = ["valkey://me:hunter2"]`, `local = "valkey://:hunter2@cache"`,
+		`read_stores = "/site,valkey://:hunter2@cache"`, `read_stores = "/site valkey://:hunter2@cache"`, `read_stores = "s3://a/x,s3://b"`,
+		`store = "valkey:/:hunter2@cache"`, `store = "valkey//:hunter2@cache"`, `read_stores = "/a:redis:/:hunter2@cache"`, `store = "s3:/a"`,
 	} {
 		project(t, "", text)
 		_, warnings, err := Load()

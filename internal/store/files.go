@@ -156,8 +156,15 @@ func (f File) Open() (io.ReadCloser, error) {
 	return r, err
 }
 
-// Remove deletes the file.
-func (f File) Remove() error { return f.store.remove(f.name) }
+// Remove deletes the file. If it is the mark that hides a pack, the pack goes first.
+func (f File) Remove() error {
+	if id, pending := parseName(f.name, packsFolder+"/", pendingSuffix, entry.ParseID); pending {
+		if err := f.store.remove(packName(id)); err != nil {
+			return err
+		}
+	}
+	return f.store.remove(f.name)
+}
 
 // appendFile adds a name to a list, unless the file has gone.
 func (s *Store) appendFile(files []File, folder, name string) []File {

@@ -94,6 +94,7 @@ func (s *Store) Forget(refs []entry.Ref) error {
 //
 // A packer may have read an entry before its removal. It checks the epoch between writing its temporary file and
 // renaming it. If that check came before the new epoch, Purge either removes that file or finds the pack.
+// On a server, a pending pack takes the temporary file's place.
 func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 	unwanted := setOf(refs)
 	for range 10 {
@@ -105,6 +106,9 @@ func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 			if isTemporary(name) {
 				err = errors.Join(err, s.remove(packsFolder+"/"+name))
 			}
+		}
+		for _, id := range idsIn(names, pendingSuffix) {
+			err = errors.Join(err, s.remove(packName(id)))
 		}
 		if err != nil {
 			return false, err

@@ -23,6 +23,7 @@ const (
 	unstorableSuffix = ".unstorable"
 	recordSuffix     = ".record"
 	packSuffix       = ".pack"
+	pendingSuffix    = ".pending"
 	catalogSuffix    = ".catalog"
 	journalSuffix    = ".jsonl"
 	recipesSuffix    = ".recipes"
@@ -41,6 +42,7 @@ func keyName(key entry.Digest, suffix string) string { return shard(key) + "/" +
 func entryName(ref entry.Ref) string                 { return shard(ref.Key) + "/" + ref.String() + entrySuffix }
 func markName(name string) string                    { return marksFolder + "/" + name }
 func packName(id entry.ID) string                    { return packsFolder + "/" + id.String() + packSuffix }
+func pendingName(id entry.ID) string                 { return packsFolder + "/" + id.String() + pendingSuffix }
 func journalName(id entry.ID) string                 { return journalFolder + "/" + id.String() + journalSuffix }
 func recipesName(id entry.ID) string                 { return recipesFolder + "/" + id.String() + recipesSuffix }
 func catalogName(id entry.ID) string                 { return packsFolder + "/" + id.String() + catalogSuffix }
@@ -95,7 +97,13 @@ func isHint(name string) bool {
 // isLeftover is true of the names that a living job needs only for a while.
 func isLeftover(name string) bool {
 	_, isLease := parseLeaseName(name)
-	return isLease || isTemporary(name) || isSillyRename(name)
+	return isLease || isTemporary(name) || isSillyRename(name) || isName(name, "", pendingSuffix, entry.ParseID)
+}
+
+// packsAmong returns the ids of the packs that count. See packing.publish for those that are pending.
+func packsAmong(names []string) []entry.ID {
+	pending := idsIn(names, pendingSuffix)
+	return slices.DeleteFunc(idsIn(names, packSuffix), func(id entry.ID) bool { return slices.Contains(pending, id) })
 }
 
 // idsIn returns the ids of the names that have a suffix, in rising order.

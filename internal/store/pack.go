@@ -54,18 +54,37 @@ func (p *packing) move() error {
 		return nil
 	}
 	if len(members) > 0 {
-		id := s.packs.nextID()
-		if err := p.write(id, members, tail); err != nil {
-			return err
-		}
-		// This second look is for a backend that has no temporary file for Purge to remove.
-		if err := p.checkEpoch(); errors.Is(err, errNewEpoch) {
-			return errors.Join(err, s.remove(packName(id)))
-		} else if err != nil {
+		if err := p.publish(s.packs.nextID(), members, tail); err != nil {
 			return err
 		}
 	}
 	return inParallel(len(names), func(i int) error { return s.remove(names[i]) })
+}
+
+// publish writes a pack that counts only if no Purge has begun since its entries were read.
+//
+// In a directory, Purge stops it by removing its temporary file. A server has none, and may finish a write long after
+// the writer has died. So there the mark ID.pending hides the pack until the epoch has been checked again.
+func (p *packing) publish(id entry.ID, members []member, tail [][]byte) error {
+	s := p.store
+	if s.IsRemote() {
+		if err := s.mark(pendingName(id)); err != nil {
+			return err
+		}
+	}
+	err := p.write(id, members, tail)
+	if s.IsRemote() && err == nil {
+		if err = p.checkEpoch(); err == nil {
+			err = s.remove(pendingName(id))
+		}
+	}
+	if err == nil { // a Purge may have removed the pack, and what it replaces must then stay
+		err = p.checkEpoch()
+	}
+	if errors.Is(err, errNewEpoch) {
+		return errors.Join(err, s.remove(packName(id)))
+	}
+	return err
 }
 
 // checkEpoch fails if an entry may have been removed since it was read, and so must not come back. See Purge.

@@ -39,11 +39,11 @@ func (x *packIndex) update() error {
 		if err != nil {
 			return err
 		}
-		packs, raced := x.readIndexes(idsIn(names, packSuffix), idsIn(names, catalogSuffix))
+		packs, raced := x.readIndexes(packsAmong(names), idsIn(names, catalogSuffix))
 		if !maps.Equal(packs, x.packs) {
 			x.arrange(packs)
 		}
-		x.listed, x.partial = !raced || attempt == attempts, len(packs) < len(idsIn(names, packSuffix))
+		x.listed, x.partial = !raced || attempt == attempts, len(packs) < len(packsAmong(names))
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// No job waits this long for a lease or a temporary file on its own node.
 	nodeLeftoverAge = 24 * time.Hour
-	// A node keeps a revocation only if the store could not take it.
+	// A node keeps a revocation only if the store could not take it, or if there are read stores.
 	maxNodeRevocations = 10_000
 	// After so many agents in a row were cut off, the tier has more files than they live to list.
 	hopelessAttempts = 16

@@ -49,6 +49,24 @@ def test_a_role_is_assumed_at_the_same_endpoint(cluster, started, use, action):
     assert shares(cluster, **NO_KEYS, **({"AWS_CONFIG_FILE": "config"} if action == "AssumeRole" else by_token))
 
 
+@pytest.mark.parametrize("chatter", ["", "echo Logging in;"])
+def test_a_credential_process_has_the_jobs_variables_and_its_output_is_never_shown(cluster, started, use, chatter):
+    use(started("minio"))
+    (cluster.work / "config").write_text(f"[default]\ncredential_process = {chatter} printenv KEYS\n")
+    keys = json.dumps({"Version": 1, "AccessKeyId": servers.KEY, "SecretAccessKey": servers.SECRET})
+    job = cluster.run(*FETCH, "k", env={**NO_KEYS, "AWS_CONFIG_FILE": "config", "KEYS": keys})
+    assert ["credential_process failed" in warning for warning in job.warnings] == [True] * bool(chatter)
+    assert servers.SECRET not in job.stderr
+
+
+def test_a_server_may_rewrite_accept_encoding(cluster, started, use):
+    heads = []
+    use(started("minio"), answer=lambda request: heads.append(request))
+    assert shares(cluster)
+    assert any(b"SignedHeaders=" in head and b"Accept-Encoding: identity" in head for head in heads)
+    assert not any(b"accept-encoding;" in head for head in heads)
+
+
 def test_a_public_bucket_is_read_without_credentials(cluster, started, use):
     use(server := started("minio"))
     rule = {"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject", "s3:ListBucket"]}

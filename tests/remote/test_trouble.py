@@ -35,7 +35,7 @@ def test_a_server_that_hangs_in_mid_job_is_used_again_when_it_answers(cluster, s
         fetch(*KERNELS)
     (warning,) = job.warnings
     assert "stopped answering" in warning
-    wait_until(lambda: fetch("before") or len(ask("ls")) == 1 + len(KERNELS))  # they are uploaded
+    wait_until(lambda: len(ask("ls")) == 1 + len(KERNELS))  # they are uploaded, with no further request
 
 
 def test_a_server_that_goes_down_in_mid_job_is_not_asked_for_each_kernel(cluster, server, use):
@@ -63,6 +63,16 @@ def test_a_server_that_goes_down_in_mid_job_is_not_asked_for_each_kernel(cluster
 def test_s3_refuses_us(cluster, started, use, change, cause):
     use(started("minio"))
     assert cause in the_warning(cluster, env=change)
+
+
+def test_a_command_does_not_take_an_outage_for_unreadable_entries(cluster, server, use, ask):
+    proxy = use(server, delay=0)
+    cluster.run(*FETCH, "k")
+    proxy.answer = lambda request: b".entry" in request and server.failure
+    for command in (["ls"], ["rm", "--runtime", "unreadable"], ["verify", "--fix"]):
+        assert "cannot read the store's entries" in cluster.jitonce(*command, status=1).stderr
+    proxy.answer = lambda _: None
+    assert len(ask("ls")) == 1
 
 
 def test_a_web_page_is_not_an_empty_store(cluster, started, use):
@@ -106,14 +116,14 @@ def test_a_full_bucket(cluster, started, use):
 def test_an_entry_that_is_too_large_stays_on_its_node_and_the_rest_are_shared(
     cluster, tmp_path, closing, use, findings
 ):
-    use(closing(servers.Valkey(tmp_path / "server", "--proto-max-bulk-len", "9mb")))
-    both = f"{FETCH[0]} {FETCH[1]} --size=10000000 large && {FETCH[0]} {FETCH[1]} small"
+    use(closing(servers.Valkey(tmp_path / "server", "--proto-max-bulk-len", "2mb")))
+    both = f"{FETCH[0]} {FETCH[1]} --size=6000000 large && {FETCH[0]} {FETCH[1]} small"
     (warning,) = cluster.run("sh", "-c", both).warnings
     assert "proto-max-bulk-len" in warning
     for node in "ab":
         cluster.run("sh", "-c", both, node=node)
     assert cluster.take_builds() == ["large", "large", "small"]
-    assert "note: the server takes no entry above 9" in findings()
+    assert "note: the server takes no entry above 2" in findings()
 
 
 def test_an_evicted_entry_is_compiled_again(cluster, tmp_path, closing, use, ask, findings):

@@ -64,11 +64,30 @@ func (v *View) Renew() *View {
 }
 
 // strand notes a compile that would be in the store by now, had that been writable.
-func (n *Node) strand(store string, ref entry.Ref) {
+func (n *Node) strand(options Options, ref entry.Ref) {
 	n.locked(func() {
-		if len(n.stranded[store]) < maxStranded {
-			n.stranded[store] = append(n.stranded[store], ref)
+		if len(n.stranded[options.Store]) < maxStranded {
+			n.stranded[options.Store] = append(n.stranded[options.Store], ref)
 		}
+		if !n.retrying[options.Store] {
+			n.retrying[options.Store] = true
+			n.retryStranded(options, firstPause)
+		}
+	})
+}
+
+// retryStranded uploads after a pause, and again until that has worked. A program may make no further request, and
+// a container's node sees no later job.
+func (n *Node) retryStranded(options Options, pause time.Duration) {
+	options.Warn = func(string, string) {}
+	time.AfterFunc(pause, func() {
+		n.Open(options).Renew()
+		n.uploadAll()
+		n.locked(func() {
+			if n.retrying[options.Store] = len(n.stranded[options.Store]) > 0; n.retrying[options.Store] {
+				n.retryStranded(options, min(2*pause, lastPause))
+			}
+		})
 	})
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/store/backend/guard"
+	"github.com/jitonce/jitonce/internal/store/storeurl"
 )
 
 // Backends opens the storage at a location. It is store.BackendAt, except in tests.
@@ -41,6 +42,7 @@ type Node struct {
 	shared   map[sharedName]*sharedStore
 	revoked  map[entry.Ref]bool     // by any store's marks, or by this agent
 	stranded map[string][]entry.Ref // by store; see strand
+	retrying map[string]bool        // the stores for which retryStranded has a timer
 	chores
 }
 
@@ -49,7 +51,7 @@ func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node 
 	return &Node{
 		scratch: scratch, storeLimit: storeLimit, backends: backends, chores: newChores(),
 		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
-		stranded: map[string][]entry.Ref{},
+		stranded: map[string][]entry.Ref{}, retrying: map[string]bool{},
 	}
 }
 
@@ -115,6 +117,9 @@ func (n *Node) sharedStore(location string, access backend.Access, limit time.Du
 	if n.shared[name] == nil {
 		storage := n.backends(location, access)
 		guarded := guard.New(storage, limit)
+		if storeurl.Is(location) {
+			guarded = guard.NewImpatient(storage, limit)
+		}
 		s := store.New(guarded)
 		n.shared[name] = &sharedStore{
 			Store: s, guard: guarded, loads: make(chan struct{}, maxLoads), usage: newUsage(),

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
@@ -167,25 +168,30 @@ func (n *Node) uploadAll() {
 	defer n.tidying.Unlock()
 	var due map[entry.Ref]*View
 	n.locked(func() { due, n.uploads, n.uploading = n.uploads, nil, false })
+	failing := map[*sharedStore]bool{}
 	for ref, v := range due {
-		v.upload(ref)
+		if s := v.Shared.shared; failing[s] || s.guard.Hung() || !v.upload(ref) {
+			failing[s] = true
+			n.strand(v.options, ref)
+		}
 	}
 }
 
-// upload moves an unpublished entry to the store. If that fails, the entry stays for a later job to try again.
-func (v *View) upload(ref entry.Ref) {
+// upload moves an unpublished entry to the store. It is false if that failed, and is worth another try.
+func (v *View) upload(ref entry.Ref) (settled bool) {
 	e, err := v.Unpublished.Load(ref, v.node.scratch)
 	if err != nil {
-		return
+		return true
 	}
 	defer e.Close()
-	if v.Shared.shared.guard.Hung() || v.Shared.shared.unguarded.Put(e) != nil {
-		return
+	if err := v.Shared.shared.unguarded.Put(e); err != nil {
+		return errors.Is(err, syscall.EFBIG)
 	}
 	v.Grew(v.Shared, e.Size())
 	if v.noteUse(e, v.Shared); v.copies.Put(e) == nil {
 		_ = v.Unpublished.Discard(ref)
 	}
+	return true
 }
 
 // Trim keeps the node tier within its limit, if that is due. It touches no shared store.

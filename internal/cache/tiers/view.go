@@ -165,7 +165,7 @@ func (v *View) Publish(e *entry.Entry) bool {
 	if !v.put(v.Shared, e) {
 		kept := v.put(v.Unpublished, e)
 		if kept && v.options.Creates {
-			v.node.strand(v.options.Store, e.Ref)
+			v.node.strand(v.options, e.Ref)
 		}
 		return kept
 	}
@@ -184,7 +184,7 @@ func (v *View) Revoke(ref entry.Ref) (everywhere bool) {
 		everywhere = v.revokeInStore(ref) == nil
 		_ = v.Shared.Discard(ref)
 	}
-	if !everywhere {
+	if !everywhere || v.readStores != nil { // a read store can still be loaded from while the store's marks are out of reach
 		_ = v.Unpublished.Revoke(ref)
 	}
 	return everywhere

@@ -42,6 +42,8 @@ func (r *Report) checkRemoteStore(s *store.Store, settings config.Settings) {
 	}
 	const shrink = "set JITONCE_MAX_SIZE to half of the server's maxmemory or less"
 	switch {
+	case limits.Hidden:
+		r.add(Note, "allow INFO to this user", "the server does not tell whether it is full, or evicts")
 	case limits.Evicts:
 		r.add(Note, shrink+", and keep other data off it",
 			"the server evicts when its %s are used, so an evicted kernel may be compiled again on each node", ui.Size(limits.Capacity))

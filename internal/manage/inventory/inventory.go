@@ -14,6 +14,7 @@ import (
 	"github.com/jitonce/jitonce/internal/entry"
 	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend/guard"
 	"github.com/jitonce/jitonce/internal/ui"
 )
 
@@ -43,6 +44,8 @@ type Inventory struct {
 	Store    *store.Store
 	Items    []Item // in the store's own order, which is the quickest to read them in
 	Progress *ui.Progress
+	// Err is set if the store stopped answering while the items were read. What was learned of them is then wrong.
+	Err error
 }
 
 // Take lists a store.
@@ -136,6 +139,9 @@ func (v *Inventory) readAndKeep(stage string, read func(Item) Description, keep 
 				found := read(v.Items[i])
 				v.Progress.Add(1)
 				mutex.Lock()
+				if errors.Is(found.Err, guard.ErrHung) {
+					v.Err = fmt.Errorf("cannot read the store's entries: %w", found.Err)
+				}
 				kept[i] = !errors.Is(found.Err, fs.ErrNotExist) && keep(v.Items[i], found)
 				mutex.Unlock()
 			}
@@ -154,6 +160,9 @@ func (v *Inventory) readAndKeep(stage string, read func(Item) Description, keep 
 // Remove deletes the items from the store.
 func (v *Inventory) Remove() error {
 	const batch = 1 << 14
+	if v.Err != nil {
+		return v.Err
+	}
 	v.Progress.Stage("removing entries", len(v.Items))
 	for refs := range slices.Chunk(v.Refs(), batch) {
 		err := v.Store.Remove(refs...)

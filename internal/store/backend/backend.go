@@ -58,6 +58,7 @@ type Server interface {
 type Limits struct {
 	Capacity, Used, LargestFile int64
 	Evicts                      bool // when full, it drops files instead of refusing new ones
+	Hidden                      bool // it may have a capacity, but will not tell
 }
 
 // Info describes a file.
@@ -99,4 +100,18 @@ func Cause(err error) error {
 		return pathError.Err
 	}
 	return err
+}
+
+type progressKey struct{}
+
+// WithProgress returns a context on which Progress calls note.
+func WithProgress(ctx context.Context, note func()) context.Context {
+	return context.WithValue(ctx, progressKey{}, note)
+}
+
+// Progress is called between the requests of one call, such as the pages of a listing. Its time limit then starts again.
+func Progress(ctx context.Context) {
+	if note, ok := ctx.Value(progressKey{}).(func()); ok {
+		note()
+	}
 }

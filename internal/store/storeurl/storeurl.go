@@ -131,8 +131,20 @@ var serverInList = lazily(`^(?i:\s*(?:redis|valkey)s?)://(?:` +
 	hostPattern + `(?:` + portPattern + dbPattern + `?|` + dbPattern + `)|` +
 	`(?:[^:]|:[^/]|:/[^/])*?:?@` + hostPattern + portPattern + `?` + dbPattern + `?)\s*(?::|$)`)
 
+var mistyped = lazily(`(?i)[^\s:]\s*[\s,;](s3|(redis|valkey)s?)://|(^|:)(redis|valkey)s?(:/[^/]|//).*@`)
+
+// IsMistyped recognises a URL that follows a comma or a space, and a login after too few slashes or no colon.
+// Those would pass for paths, which are shown.
+func IsMistyped(text string) bool {
+	return (strings.Contains(text, "://") || strings.Contains(text, "@")) && mistyped().MatchString(text)
+}
+
 // Split divides a list of paths and URLs at the colons between them, and leaves out empty items.
+// A list that IsMistyped stays whole.
 func Split(list string) (items []string) {
+	if IsMistyped(list) {
+		return []string{list}
+	}
 	for list != "" {
 		var item string
 		if Is(list) {

@@ -8,6 +8,7 @@ package guard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"sync/atomic"
@@ -44,6 +45,8 @@ type Guard struct {
 	places         chan struct{}         // each call under way has taken an item
 	outage         atomic.Pointer[error] // the answer to every call, while there is one
 
+	slowness *slowness // nil if the backend may be slow
+
 	// These belong to whoever has set outage, until it is cleared.
 	rest      time.Duration
 	recovered time.Time
@@ -55,6 +58,14 @@ func New(inner backend.Backend, limit time.Duration) *Guard {
 	for range maxCalls {
 		g.places <- struct{}{}
 	}
+	return g
+}
+
+// NewImpatient is New for a server that programs wait for. It also gives up on one that is slow for long, since each
+// kernel takes several requests, and would cost more than its compile.
+func NewImpatient(inner backend.Backend, limit time.Duration) *Guard {
+	g := New(inner, limit)
+	g.slowness = &slowness{threshold: limit / 4}
 	return g
 }
 
@@ -83,6 +94,8 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	var progressed atomic.Bool
+	ctx = backend.WithProgress(ctx, func() { progressed.Store(true) })
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -90,6 +103,9 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 		done <- err
 	}()
 	inTime, err := await(done, g.limit+time.Duration(size)*g.perByte)
+	for !inTime && progressed.Swap(false) {
+		inTime, err = await(done, g.limit)
+	}
 	if !inTime {
 		return nothing, g.giveUp(ErrHung)
 	}
@@ -184,7 +200,12 @@ func (g *Guard) Check(ctx context.Context, folder string, create bool) error {
 
 // List implements backend.Backend.
 func (g *Guard) List(ctx context.Context, folder, prefix string) ([]string, error) {
-	return call(ctx, g, 0, func(ctx context.Context) ([]string, error) { return g.inner.List(ctx, folder, prefix) })
+	began := time.Now()
+	names, err := call(ctx, g, 0, func(ctx context.Context) ([]string, error) { return g.inner.List(ctx, folder, prefix) })
+	if err == nil && g.slowness.lasts(began) { // every lookup begins with a listing, so those are enough to go by
+		return nil, g.giveUp(unavailable{fmt.Errorf("it keeps taking more than %v to answer", g.slowness.threshold)})
+	}
+	return names, err
 }
 
 // Stat implements backend.Backend.

@@ -139,3 +139,41 @@ func TestAnUnavailableServerIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
 		}
 	})
 }
+
+func TestAServerThatStaysSlowCostsFewWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := memory.NewDisk()
+		disk.Before = func(context.Context, string, string) error { time.Sleep(2 * time.Second); return nil }
+		g, began := NewImpatient(disk.At("/store"), 4*time.Second), time.Now()
+		var crowd sync.WaitGroup
+		for range 10 {
+			crowd.Go(func() { _, _ = g.List(t.Context(), "", "") })
+		}
+		if crowd.Wait(); g.Hung() {
+			t.Error("one hiccup began an outage")
+		}
+		for range 100 {
+			_, _ = g.List(t.Context(), "", "")
+		}
+		if !g.Hung() || time.Since(began) != 8*time.Second {
+			t.Error(g.Hung(), time.Since(began))
+		}
+		time.Sleep(time.Minute) // for the probe
+	})
+}
+
+func TestTheLimitIsForEachPageOfAListing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := memory.NewDisk()
+		disk.Before = func(ctx context.Context, _, _ string) error {
+			for range 50 {
+				time.Sleep(time.Second)
+				backend.Progress(ctx)
+			}
+			return nil
+		}
+		if _, err := NewPatient(disk.At("/store")).List(t.Context(), "", ""); err != nil {
+			t.Fatal(err)
+		}
+	})
+}

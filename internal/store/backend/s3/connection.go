@@ -13,12 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	api "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/store/backend/remote"
@@ -29,8 +26,6 @@ const (
 	// own would take 14 s. Longer trouble is for the guard to sit out.
 	attempts    = 4
 	backoffUnit = 100 * time.Millisecond
-	// Off EC2 nothing answers at the metadata address, and the SDK would wait for 5 s.
-	metadataLimit = 2 * time.Second
 )
 
 // A connection makes the SDK's client when it is first needed.
@@ -45,6 +40,9 @@ type connection struct {
 func (b *Bucket) call(ctx context.Context, operation, name string, request func(*api.Client) error) error {
 	for moved := false; ; moved = true {
 		client, anonymous, err := b.connection.open(ctx)
+		if err == nil && !anonymous {
+			err = refresh(ctx, client.Options().Credentials)
+		}
 		if err != nil {
 			return remote.Failure(operation, name, backend.ErrUnavailable, "cannot use the AWS configuration: "+err.Error())
 		}
@@ -91,41 +89,11 @@ func (c *connection) open(ctx context.Context) (client *api.Client, anonymous bo
 	return c.client, c.anonymous, nil
 }
 
-// loadSettings corrects the SDK in one thing. It chooses the source of credentials before it reads AWS_ENDPOINT_URL, and
-// would take another service's token to AWS's own STS. AWS's command line takes it to that endpoint.
-func loadSettings(ctx context.Context) (aws.Config, error) {
-	region, quiet := config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{})
-	first, err := config.LoadDefaultConfig(ctx, region, quiet)
-	if err != nil || first.BaseEndpoint == nil {
-		return first, err
-	}
-	return config.LoadDefaultConfig(ctx, region, quiet,
-		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
-			o.Client = sts.NewFromConfig(first)
-		}),
-		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
-			if usual, ok := o.Client.(*sts.Client); ok {
-				o.Client = sts.NewFromConfig(first, func(o *sts.Options) { o.Credentials = usual.Options().Credentials })
-			}
-		}))
-}
-
-// lacksCredentials knows that the SDK falls back on the machine's role when nothing else is configured.
-// Any other source was asked for, so its failure is an error.
-func lacksCredentials(ctx context.Context, source aws.CredentialsProvider) (bool, error) {
-	if !aws.IsCredentialsProvider(source, &ec2rolecreds.Provider{}) {
-		_, err := source.Retrieve(ctx)
-		return false, err
-	}
-	limited, cancel := context.WithTimeout(ctx, metadataLimit)
-	defer cancel()
-	_, err := source.Retrieve(limited)
-	return err != nil, ctx.Err()
-}
-
 func tune(o *api.Options) {
 	// Few servers but AWS have a host name for each bucket.
-	o.UsePathStyle = o.BaseEndpoint != nil
+	if o.UsePathStyle = o.BaseEndpoint != nil; o.UsePathStyle {
+		o.APIOptions = append(o.APIOptions, leaveEncodingUnsigned)
+	}
 	// Many servers refuse the checksums that the SDK adds unasked, and every entry has one of its own.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -136,6 +104,21 @@ func tune(o *api.Options) {
 		})
 		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(alsoRetry))
 	})
+}
+
+// leaveEncodingUnsigned is for Google's servers and some proxies. They rewrite Accept-Encoding, which the SDK signs.
+func leaveEncodingUnsigned(stack *middleware.Stack) error {
+	edit := func(name string, change func(http.Header)) middleware.FinalizeMiddleware {
+		return middleware.FinalizeMiddlewareFunc(name, func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+			middleware.FinalizeOutput, middleware.Metadata, error,
+		) {
+			change(in.Request.(*smithyhttp.Request).Header)
+			return next.HandleFinalize(ctx, in)
+		})
+	}
+	return errors.Join(
+		stack.Finalize.Insert(edit("HideEncoding", func(h http.Header) { h.Del("Accept-Encoding") }), "Signing", middleware.Before),
+		stack.Finalize.Insert(edit("ShowEncoding", func(h http.Header) { h.Set("Accept-Encoding", "identity") }), "Signing", middleware.After))
 }
 
 // alsoRetry covers a listing that was cut short, and AWS's answer when two conditional writes overlap.

@@ -84,9 +84,10 @@ func (b *Bucket) List(ctx context.Context, folder, prefix string) (names []strin
 				return err
 			}
 			// The SDK reads any web page as an empty listing, in which no entry would be revoked.
-			if page.Name == nil && page.IsTruncated == nil {
-				return errors.New("its answer is no listing; check AWS_ENDPOINT_URL and the proxy")
+			if (page.Name == nil && page.IsTruncated == nil) || (aws.ToBool(page.IsTruncated) && !pages.HasMorePages()) {
+				return errors.New("its answer is no listing, or only a part of one; check AWS_ENDPOINT_URL and the proxy")
 			}
+			backend.Progress(ctx)
 			for _, object := range page.Contents {
 				add(object.Key, backend.Info{Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified), Mine: true})
 			}

@@ -22,10 +22,10 @@ func (d *Database) open(ctx context.Context, name string, offset, length int64) 
 	first := int64(firstPiece)
 	r := &reader{ctx: ctx, database: d, name: name, offset: offset, end: math.MaxInt64}
 	if length > 0 {
-		r.end, first = offset+length, pieceSize
+		r.end, first = offset+length, readPiece
 	}
 	pipeline := d.client.Pipeline()
-	members, stored := pipeline.ZRangeArgs(ctx, membersOf(name)), pipeline.StrLen(ctx, filePrefix+name)
+	members, stored := pipeline.ZRangeByLex(ctx, indexKey, membersOf(name)), pipeline.StrLen(ctx, filePrefix+name)
 	piece := r.ask(pipeline, first)
 	if _, err := pipeline.Exec(ctx); err != nil {
 		return nil, 0, describe("read", name, err)
@@ -80,7 +80,7 @@ func (r *reader) Read(data []byte) (int, error) {
 		return 0, io.EOF
 	}
 	if r.piece == "" {
-		if err := r.take(r.ask(r.database.client, pieceSize), pieceSize); err != nil {
+		if err := r.take(r.ask(r.database.client, readPiece), readPiece); err != nil {
 			return 0, err
 		}
 	}

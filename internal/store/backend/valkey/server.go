@@ -19,6 +19,7 @@ func (d *Database) Limits(ctx context.Context) (limits backend.Limits) {
 	memory := d.client.InfoMap(ctx, "memory")
 	number := func(text string) int64 { value, _ := strconv.ParseInt(text, 10, 64); return value }
 	limits.Capacity, limits.Used = number(memory.Item("Memory", "maxmemory")), number(memory.Item("Memory", "used_memory"))
+	limits.Hidden = memory.Err() != nil
 	// The other policies evict only keys that expire, which a store's do not.
 	limits.Evicts = limits.Capacity > 0 && strings.HasPrefix(memory.Item("Memory", "maxmemory_policy"), "allkeys")
 	limits.LargestFile = number(d.client.ConfigGet(ctx, "proto-max-bulk-len").Val()["proto-max-bulk-len"])

@@ -38,7 +38,9 @@ const (
 
 	// The server does one thing at a time, so no request may be long.
 	pageSize  = 1000
-	pieceSize = 8 << 20
+	readPiece = 8 << 20
+	// A server hangs up on a request above its proto-max-bulk-len, which cannot be set below this.
+	writePiece = 1 << 20
 	// A connection that has been idle for this long is not used again, since a NAT may have forgotten it.
 	idleLife = time.Minute
 )
@@ -78,7 +80,7 @@ func (d *Database) Location() string { return d.url.String() }
 
 // Check implements backend.Backend.
 func (d *Database) Check(ctx context.Context, folder string, create bool) error {
-	members, err := d.client.ZRangeArgs(ctx, membersOf(folder)).Result()
+	members, err := d.client.ZRangeByLex(ctx, indexKey, membersOf(folder)).Result()
 	switch {
 	case err != nil || len(members) > 0:
 		return describe("list", folder, err)
@@ -92,7 +94,7 @@ func (d *Database) Check(ctx context.Context, folder string, create bool) error 
 func (d *Database) List(ctx context.Context, folder, prefix string) ([]string, error) {
 	names := map[string]bool{} // a file that grows between two pages may be on both
 	for query := startingWith(folder + "|" + prefix); ; {
-		members, err := d.client.ZRangeArgs(ctx, query).Result()
+		members, err := d.client.ZRangeByLex(ctx, indexKey, query).Result()
 		if err != nil {
 			return nil, describe("list", folder, err)
 		}
@@ -105,7 +107,8 @@ func (d *Database) List(ctx context.Context, folder, prefix string) ([]string, e
 		if len(members) < pageSize {
 			return slices.Collect(maps.Keys(names)), nil
 		}
-		query.Start = "(" + members[pageSize-1]
+		query.Min = "(" + members[pageSize-1]
+		backend.Progress(ctx)
 	}
 }
 
@@ -114,7 +117,7 @@ func (d *Database) Stat(ctx context.Context, name string) (backend.Info, error) 
 	if info, known := d.listings.Take(name); known {
 		return info, nil
 	}
-	members, err := d.client.ZRangeArgs(ctx, membersOf(name)).Result()
+	members, err := d.client.ZRangeByLex(ctx, indexKey, membersOf(name)).Result()
 	if err != nil {
 		return backend.Info{}, describe("stat", name, err)
 	}
@@ -122,12 +125,12 @@ func (d *Database) Stat(ctx context.Context, name string) (backend.Info, error) 
 }
 
 // startingWith asks for the first page of the index's members that begin with a text.
-func startingWith(text string) redis.ZRangeArgs {
-	return redis.ZRangeArgs{Key: indexKey, Start: "[" + text, Stop: "(" + text + "\xff", ByLex: true, Count: pageSize}
+func startingWith(text string) *redis.ZRangeBy {
+	return &redis.ZRangeBy{Min: "[" + text, Max: "(" + text + "\xff", Count: pageSize}
 }
 
 // membersOf asks for a name's own member.
-func membersOf(name string) redis.ZRangeArgs {
+func membersOf(name string) *redis.ZRangeBy {
 	folder, base := path.Split(name)
 	return startingWith(strings.TrimSuffix(folder, "/") + "|" + base + "|")
 }

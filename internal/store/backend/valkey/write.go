@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/jitonce/jitonce/internal/store/backend"
 	"github.com/jitonce/jitonce/internal/store/backend/remote"
 )
 
@@ -41,7 +42,7 @@ func (d *Database) Save(ctx context.Context, name string, r io.Reader, size int6
 	if err != nil {
 		return err
 	}
-	if size > pieceSize {
+	if size > writePiece {
 		return d.saveInPieces(ctx, name, source)
 	}
 	data := make([]byte, size)
@@ -63,14 +64,15 @@ func (d *Database) saveInPieces(ctx context.Context, name string, source *io.Sec
 	if err := d.change(ctx, "begin", name, upload, source.Size()); err != nil {
 		return err
 	}
-	for offset, piece := int64(0), make([]byte, pieceSize); offset < source.Size(); offset += pieceSize {
-		piece = piece[:min(pieceSize, source.Size()-offset)]
+	for offset, piece := int64(0), make([]byte, writePiece); offset < source.Size(); offset += writePiece {
+		piece = piece[:min(writePiece, source.Size()-offset)]
 		if _, err := io.ReadFull(source, piece); err != nil {
 			return err
 		}
 		if err := d.change(ctx, "piece", name, upload, offset, piece); err != nil {
 			return err
 		}
+		backend.Progress(ctx)
 	}
 	return d.change(ctx, "finish", name, upload)
 }

@@ -1,0 +1,73 @@
+package store_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"sync"
+	"testing"
+
+	"github.com/jitonce/jitonce/internal/entry"
+	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/store/backend"
+	"github.com/jitonce/jitonce/internal/store/backend/memory"
+)
+
+// A server is the backend in memory under a URL. Like S3, it has no temporary files.
+type server struct{ backend.Backend }
+
+func (server) Location() string { return "s3://bucket" }
+
+// The packer is held before each of its changes in turn, while another node removes an entry for good. The packer then
+// makes that one change, and is killed.
+func TestNoPackerBringsARemovedEntryBackToAServer(t *testing.T) {
+	for heldAt, finished := 1, false; !finished; heldAt++ {
+		disk := memory.NewDisk()
+		open := func() *store.Store { return store.New(server{disk.At("/store")}) }
+		entries := fill(t, open(), "k", 4, false)
+		removed, calls := entries[0].Ref, 0
+		packers := &interrupted{Backend: disk.At("/store"), before: func() error {
+			if calls++; calls == heldAt {
+				must(t, open().Remove(removed))
+				_, err := open().Purge([]entry.Ref{removed})
+				must(t, err)
+			} else if calls > heldAt {
+				return memory.ErrKilled
+			}
+			return nil
+		}}
+		_ = pack(store.New(server{packers}), entries)
+		if finished = calls < heldAt; !finished && open().MayHave(removed) {
+			t.Fatal("it came back after call", heldAt)
+		}
+		holds(t, open(), entries[1:]...)
+	}
+}
+
+// interrupted calls before ahead of each write and removal, one at a time. A Save has taken its bytes by then.
+type interrupted struct {
+	backend.Backend
+	mutex  sync.Mutex
+	before func() error
+}
+
+func (i *interrupted) do(call func() error) error {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	if err := i.before(); err != nil {
+		return err
+	}
+	return call()
+}
+
+func (i *interrupted) Save(ctx context.Context, name string, r io.Reader, size int64, durable bool) error {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return err
+	}
+	return i.do(func() error { return i.Backend.Save(ctx, name, bytes.NewReader(data), size, durable) })
+}
+
+func (i *interrupted) Remove(ctx context.Context, name string) error {
+	return i.do(func() error { return i.Backend.Remove(ctx, name) })
+}
