@@ -24,7 +24,7 @@ func describe(operation, name string, err error, anonymous bool) error {
 		return remote.Unreachable(operation, name, err)
 	}
 	code := cmp.Or(codeOf(err), http.StatusText(status))
-	kind, hint := kindOf(status, code, operation)
+	hint, kind := kindOf(status, code, operation)
 	if anonymous && errors.Is(kind, fs.ErrPermission) {
 		hint = "no AWS credentials were found; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 	}
@@ -38,32 +38,32 @@ func codeOf(err error) string {
 	return ""
 }
 
-func kindOf(status int, code, operation string) (kind error, hint string) {
+func kindOf(status int, code, operation string) (hint string, kind error) {
 	switch {
 	case code == "NoSuchBucket":
-		return backend.ErrUnavailable, "make the bucket, or check its name and AWS_ENDPOINT_URL"
+		return "make the bucket, or check its name and AWS_ENDPOINT_URL", backend.ErrUnavailable
 	case status == http.StatusInsufficientStorage, strings.Contains(code, "Quota"), strings.HasSuffix(code, "StorageFull"):
-		return syscall.ENOSPC, "the bucket is full; run `jitonce gc --max-size`"
+		return "the bucket is full; run `jitonce gc --max-size`", syscall.ENOSPC
 	case status == http.StatusRequestEntityTooLarge, code == "EntityTooLarge":
-		return syscall.EFBIG, "the file is too large for it"
+		return "the file is too large for it", syscall.EFBIG
 	case status == http.StatusNotFound && (operation == "list" || operation == "write"): // those need no key to exist
-		return backend.ErrUnavailable, "check AWS_ENDPOINT_URL"
+		return "check AWS_ENDPOINT_URL", backend.ErrUnavailable
 	case status == http.StatusNotFound:
-		return fs.ErrNotExist, ""
+		return "", fs.ErrNotExist
 	case status == http.StatusPreconditionFailed, code == "ConditionalRequestConflict":
-		return fs.ErrExist, ""
+		return "", fs.ErrExist
 	case status == http.StatusRequestedRangeNotSatisfiable:
-		return errPastTheEnd, ""
+		return "", errPastTheEnd
 	case status == http.StatusNotImplemented:
-		return errors.ErrUnsupported, ""
+		return "", errors.ErrUnsupported
 	case code == "RequestTimeTooSkewed":
-		return fs.ErrPermission, "correct this node's clock"
+		return "correct this node's clock", fs.ErrPermission
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, code == "ExpiredToken", code == "InvalidToken":
-		return fs.ErrPermission, "check the AWS credentials, and the bucket's policy"
+		return "check the AWS credentials, and the bucket's policy", fs.ErrPermission
 	case code == "AuthorizationHeaderMalformed", status < http.StatusBadRequest:
-		return backend.ErrUnavailable, "check AWS_REGION and AWS_ENDPOINT_URL"
+		return "check AWS_REGION and AWS_ENDPOINT_URL", backend.ErrUnavailable
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, code == "RequestTimeout":
-		return backend.ErrUnavailable, ""
+		return "", backend.ErrUnavailable
 	}
-	return nil, ""
+	return "", nil
 }
