@@ -18,7 +18,7 @@ tools:
 
 lint: tools
 	@python3 tests/environments.py lint
-	$(ENVS)/lint/bin/golangci-lint run
+	CGO_ENABLED=0 $(ENVS)/lint/bin/golangci-lint run
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy

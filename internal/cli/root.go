@@ -36,6 +36,23 @@ func badUsage(err error) error { return exit{statusUsage, err} }
 
 // Root returns the whole tree of commands.
 func Root() *cobra.Command {
+	return rootOf(
+		newRunCommand(), newEnvCommand(), newCCCommand(), newWarmCommand(),
+		newStatsCommand(), newExplainCommand(), newReportCommand(),
+		newLsCommand(), newRmCommand(), newGCCommand(), newVerifyCommand(), newExportCommand(), newImportCommand(),
+		newDoctorCommand(), newBisectCommand(), newConfigCommand(), newVersionCommand(),
+	)
+}
+
+// rootFor spares `run` and `cc`, which start in every rank and for every compile, the making of all the other commands.
+func rootFor(arguments []string) *cobra.Command {
+	if len(arguments) > 0 && (arguments[0] == "run" || arguments[0] == "cc") {
+		return rootOf(newRunCommand(), newCCCommand())
+	}
+	return Root()
+}
+
+func rootOf(commands ...*cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "jitonce",
 		Short: "Compile each JIT kernel once for the whole cluster",
@@ -49,12 +66,7 @@ across processes, nodes and jobs, and never load a damaged or mismatched one.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(
-		newRunCommand(), newEnvCommand(), newCCCommand(), newWarmCommand(),
-		newStatsCommand(), newExplainCommand(), newReportCommand(),
-		newLsCommand(), newRmCommand(), newGCCommand(), newVerifyCommand(), newExportCommand(), newImportCommand(),
-		newDoctorCommand(), newBisectCommand(), newConfigCommand(), newVersionCommand(),
-	)
+	root.AddCommand(commands...)
 	return root
 }
 
@@ -69,7 +81,7 @@ func Main(name string, arguments []string) int {
 		ui.Say(err.Error())
 		return statusNotFound
 	}
-	root := Root()
+	root := rootFor(arguments)
 	root.SetArgs(arguments)
 	started := false // an error before a command starts is cobra's, about bad usage
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }

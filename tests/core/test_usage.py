@@ -52,6 +52,7 @@ def test_version_and_help(cluster):
     assert "srun jitonce run" in cluster.jitonce("--help").stdout
 
 
+@pytest.mark.long
 def test_a_plain_go_build_is_static_and_keeps_descriptors_closed(cluster, tmp_path):
     subprocess.run(["go", "build", "-o", tmp_path, "./cmd/jitonce"], cwd=REPOSITORY, check=True)
     headers = subprocess.run(["readelf", "-l", tmp_path / "jitonce"], capture_output=True, text=True, check=True)

@@ -26,6 +26,7 @@ def torchrun(cluster, torch_python, free_port):
     return run
 
 
+@pytest.mark.long
 def test_two_ranks_match_eager_mode_whichever_of_them_is_warm(cluster, torchrun, compiles):
     torchrun("a", "b")
     kernels = compiles.take()

@@ -22,6 +22,7 @@ def output(process):
     return process.stdout
 
 
+@pytest.mark.long
 def test_imaged11_started_four_times_a_few_seconds_apart(cluster, package, own_cache):
     command = package("numba-science", "imaged11_tensors")
     expected = output(cluster.start_plain(*command, env=own_cache))

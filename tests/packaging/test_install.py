@@ -83,6 +83,7 @@ def test_pip_installs_from_a_git_url(cluster, tmp_path):
     assert_shares_a_kernel(venv.activate(cluster, alone=True), "python")
 
 
+@pytest.mark.long
 def test_go_install_gives_a_binary_that_needs_nothing_beside_it(cluster, numba_python, tmp_path):
     environment = {**os.environ, "GOBIN": str(tmp_path / "bin")}
     subprocess.run(["go", "install", "./cmd/jitonce"], cwd=REPOSITORY, env=environment, check=True)

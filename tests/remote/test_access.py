@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import servers
-from harness import FETCH, files_under, wait_until
+from harness import FETCH, REPOSITORY, files_under, wait_until
 from proxy import Proxy
 
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
@@ -112,6 +112,14 @@ def test_tls_by_host_name_with_a_private_authority(cluster, started, closing, ki
     assert "unknown authority" in warning and "SSL_CERT_FILE" in warning
     cluster.take_builds()
     assert shares(cluster, **{variable: "authority.pem"})
+
+
+@pytest.mark.long
+def test_a_build_with_cgo_looks_up_host_names(cluster, started, use, tmp_path):
+    use(started("valkey"))
+    subprocess.run(["go", "build", "-o", tmp_path, "./cmd/jitonce"], cwd=REPOSITORY, check=True)
+    cluster.binary = tmp_path / "jitonce"
+    assert shares(cluster, JITONCE_STORE=cluster.env["JITONCE_STORE"].replace("127.0.0.1", "localhost"))
 
 
 @pytest.mark.parametrize("works", [True, False])

@@ -25,7 +25,7 @@ func (d *Database) open(ctx context.Context, name string, offset, length int64) 
 		r.end, first = offset+length, readPiece
 	}
 	pipeline := d.client.Pipeline()
-	members, stored := pipeline.ZRangeByLex(ctx, indexKey, membersOf(name)), pipeline.StrLen(ctx, filePrefix+name)
+	members, stored := search(ctx, pipeline, membersOf(name)), pipeline.StrLen(ctx, filePrefix+name)
 	piece := r.ask(pipeline, first)
 	if _, err := pipeline.Exec(ctx); err != nil {
 		return nil, 0, describe("read", name, err)

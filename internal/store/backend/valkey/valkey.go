@@ -80,7 +80,7 @@ func (d *Database) Location() string { return d.url.String() }
 
 // Check implements backend.Backend.
 func (d *Database) Check(ctx context.Context, folder string, create bool) error {
-	members, err := d.client.ZRangeByLex(ctx, indexKey, membersOf(folder)).Result()
+	members, err := search(ctx, d.client, membersOf(folder)).Result()
 	switch {
 	case err != nil || len(members) > 0:
 		return describe("list", folder, err)
@@ -94,7 +94,7 @@ func (d *Database) Check(ctx context.Context, folder string, create bool) error 
 func (d *Database) List(ctx context.Context, folder, prefix string) ([]string, error) {
 	names := map[string]bool{} // a file that grows between two pages may be on both
 	for query := startingWith(folder + "|" + prefix); ; {
-		members, err := d.client.ZRangeByLex(ctx, indexKey, query).Result()
+		members, err := search(ctx, d.client, query).Result()
 		if err != nil {
 			return nil, describe("list", folder, err)
 		}
@@ -117,11 +117,15 @@ func (d *Database) Stat(ctx context.Context, name string) (backend.Info, error) 
 	if info, known := d.listings.Take(name); known {
 		return info, nil
 	}
-	members, err := d.client.ZRangeByLex(ctx, indexKey, membersOf(name)).Result()
+	members, err := search(ctx, d.client, membersOf(name)).Result()
 	if err != nil {
 		return backend.Info{}, describe("stat", name, err)
 	}
 	return infoAmong(members, name)
+}
+
+func search(ctx context.Context, server redis.Cmdable, query *redis.ZRangeBy) *redis.StringSliceCmd {
+	return server.ZRangeByLex(ctx, indexKey, query) //nolint:staticcheck // its successor needs Redis 6.2
 }
 
 // startingWith asks for the first page of the index's members that begin with a text.
