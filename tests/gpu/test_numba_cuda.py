@@ -47,6 +47,20 @@ def test_a_kernel_with_an_outdated_device_function_is_neither_stored_nor_loaded(
 
 @pytest.mark.long
 @pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_a_device_function_stays_outdated_when_its_global_changes_back(cluster, python):
+    assert cluster.run(python, KERNELS, 7001, "restored").stdout == "second 7009 compiled\n"
+    assert cluster.run(python, KERNELS, 7001, "never_changed").stdout == "second 7001 compiled\n"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_a_lowering_for_several_signatures_does_not_count_as_changed(cluster, python):
+    runs = [outcomes(cluster.run(python, KERNELS, number, "stacked")) for number in (7001, 7001, 7002)]
+    assert runs == [[("7001", "compiled")], [("7001", "loaded")], [("7002", "compiled")]]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
 def test_the_key_has_the_gpu_the_toolkit_and_the_settings(cluster, python, driver, toolkit):
     def how(*flags, **env):
         return outcomes(cluster.run(*flags, python, KERNELS, 7001, "one", env=env))[0][1]

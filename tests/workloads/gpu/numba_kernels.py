@@ -168,6 +168,58 @@ def rebound():
     second()
 
 
+def restored(*, changes=True):
+    """The device function has code for two types. That for floats was compiled while the number was another."""
+    global NUMBER
+
+    @cuda.jit(device=True)
+    def of_any_type(x):
+        return NUMBER
+
+    @kernel
+    def second(out):
+        out[0] = of_any_type(0.5)
+
+    @cuda.jit
+    def first(out, x):
+        out[0] = of_any_type(x)
+
+    if changes:
+        first.compile("void(int64[::1], int64)")
+        NUMBER, later = 7009, NUMBER
+        first.compile("void(int64[::1], float64)")
+        NUMBER = later
+    report(second)
+
+
+def never_changed():
+    restored(changes=False)
+
+
+def stacked():
+    """One function lowers two signatures."""
+    if hasattr(cuda, "__version__"):
+        from numba.cuda.extending import lower_builtin, type_callable
+    else:
+        from numba.extending import lower_builtin, type_callable
+
+    def number(x):
+        pass
+
+    type_callable(number)(lambda context: lambda x: numba.int64)
+
+    @lower_builtin(number, numba.types.Integer)
+    @lower_builtin(number, numba.types.Float)
+    def _(context, builder, signature, args):
+        return context.get_constant(numba.int64, NUMBER)
+
+    @kernel
+    def a_lowering(out):
+        out[0] = number(1)
+
+    report(a_lowering)
+
+
 def second():
     @kernel
     def second(out):

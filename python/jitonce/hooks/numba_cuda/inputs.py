@@ -75,14 +75,15 @@ class History:
     """What this process has compiled for the GPU.
 
     Numba keeps each device function and each extension's answer as it first compiled them, and links that code into
-    later kernels. If their inputs have changed since, such a kernel is not what its key says.
+    later kernels. If their inputs have changed since, such a kernel is not what its key says. Each signature is
+    compiled at its own time, so one function may have code from several versions of its inputs.
     """
 
     def __init__(self) -> None:
         self.is_whole = True  # false if the target was in use before the hooks came
         self.has_fastmath = False
-        self._functions: ByIdentity[str] = ByIdentity()
-        self._extensions: dict[tuple[int, int], str] = {}  # Numba's registries keep them alive
+        self._functions: ByIdentity[set[str]] = ByIdentity()
+        self._extensions: dict[tuple[int, int, int], set[str]] = {}  # Numba's registries keep them alive
 
     def note(self, inputs: Inputs, function: FunctionType, flags: Any, args: tuple[Any, ...]) -> None:
         """Call it as a compile begins. What has no fingerprint gets a version that matches none."""
@@ -92,14 +93,10 @@ class History:
             used = inputs.reach(function, args)
         linked: list[FunctionType | Extension] = [function, *(each for each in used if type(each) is Extension)]
         for value in linked:
-            if self._first(value) is None:
-                version = "unknown"
-                with catching(Exception):
-                    version = inputs.version(value)
-                if isinstance(value, Extension):
-                    self._extensions[id(value.subject), id(value.code)] = version
-                else:
-                    self._functions.setdefault(value, version)
+            version = "unknown"
+            with catching(Exception):
+                version = inputs.version(value)
+            self._versions(value).add(version)
 
     def check(self, inputs: Inputs, kernel: Any, args: tuple[Any, ...]) -> None:
         """Raise unless a compile of the kernel would use only code that was made from the present inputs."""
@@ -112,13 +109,13 @@ class History:
                 continue
             if may_be_unseen and not self.is_whole:
                 raise Uncachable(f"{name} may have been compiled before jitonce was enabled")
-            if (first := self._first(value)) is not None and first != inputs.version(value):
+            if (versions := self._versions(value)) and versions != {inputs.version(value)}:
                 raise Uncachable(f"{name} changed after this process had compiled code that uses it")
 
-    def _first(self, value: FunctionType | Extension) -> str | None:
-        if isinstance(value, Extension):
-            return self._extensions.get((id(value.subject), id(value.code)))
-        return self._functions.get(value)
+    def _versions(self, value: FunctionType | Extension) -> set[str]:
+        if isinstance(value, Extension):  # one lowering may be registered for several signatures
+            return self._extensions.setdefault((id(value.subject), id(value.code), id(value.details)), set())
+        return self._functions.setdefault(value, set())
 
 
 def _is_programs_function(value: Any) -> bool:

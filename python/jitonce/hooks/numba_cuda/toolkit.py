@@ -14,7 +14,7 @@ from numba.core import config
 from .. import toolchain
 from ..numba.keys import parts
 
-FORMAT = "1"  # of the entries, and of what the keys cover
+FORMAT = "2"  # of the entries, and of what the keys cover
 
 _PACKAGES = ("numba", "numba_cuda", "llvmlite", "numpy", "cuda.core", "pynvjitlink")
 _LIBRARIES = re.compile(r" (/.*/lib(?:nvvm|nvJitLink|nvrtc|cuda)\.so[.\d]*)$", re.MULTILINE)
