@@ -54,6 +54,13 @@ def test_a_device_function_stays_outdated_when_its_global_changes_back(cluster, 
 
 @pytest.mark.long
 @pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_another_kernel_can_call_a_loaded_one(cluster, python):
+    runs = [outcomes(cluster.run(python, KERNELS, 7001, "called")) for _ in range(2)]
+    assert runs == [[("7001", how), ("7001", "compiled")] for how in ("compiled", "loaded")]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
 def test_a_lowering_for_several_signatures_does_not_count_as_changed(cluster, python):
     runs = [outcomes(cluster.run(python, KERNELS, number, "stacked")) for number in (7001, 7001, 7002)]
     assert runs == [[("7001", "compiled")], [("7001", "loaded")], [("7002", "compiled")]]

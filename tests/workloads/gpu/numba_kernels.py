@@ -196,6 +196,21 @@ def never_changed():
     restored(changes=False)
 
 
+def called():
+    """A kernel may also serve as a device function."""
+
+    @kernel
+    def callee(out):
+        out[0] = NUMBER
+
+    @cuda.jit
+    def caller(out):
+        callee(out[::2])
+
+    report(callee)
+    report(caller)
+
+
 def stacked():
     """One function lowers two signatures."""
     if hasattr(cuda, "__version__"):

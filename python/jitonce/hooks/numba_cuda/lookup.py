@@ -90,6 +90,7 @@ class Lookup(NullCache):
         state["signature"] = state["signature"](types.void, self._args, None)
         state["extensions"] = self._dispatcher.targetoptions.get("extensions") or []
         kernel = sys.modules["numba.cuda.dispatcher"]._Kernel._rebuild(**state)
+        kernel.objectmode = False  # Numba's _rebuild omits this, and reads it when another kernel calls this one
         kernel.bind()  # Numba would wait for the launch, when a cubin that does not load could only fail the program
         return kernel
 
