@@ -67,6 +67,14 @@ def test_a_lowering_for_several_signatures_does_not_count_as_changed(cluster, py
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("python", ["numba"], indirect=True)
+def test_a_large_array_is_not_read_for_a_key(cluster, python):
+    run = cluster.run(python, KERNELS, 7001, "large")
+    assert run.stdout == "a_module_in_a_variable 7001 compiled\n"
+    assert "too much to fingerprint" in run.stderr
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("python", TARGETS, indirect=True)
 def test_the_key_has_the_gpu_the_toolkit_and_the_settings(cluster, python, driver, toolkit):
     def how(*flags, **env):

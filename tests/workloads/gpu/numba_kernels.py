@@ -235,6 +235,18 @@ def stacked():
     report(a_lowering)
 
 
+def large():
+    """The array is only within reach, as a package's data set may be."""
+    settings.data = np.broadcast_to(np.int8(0), 2**25 + 1)
+
+    @kernel
+    def a_module_in_a_variable(out):
+        module = settings
+        out[0] = module.number
+
+    report(a_module_in_a_variable)
+
+
 def second():
     @kernel
     def second(out):

@@ -19,6 +19,8 @@ from .extensions import Extension, Extensions, is_intrinsic
 # numba-cuda has classes of its own by these names. Their state is no input to a compile.
 _SERVICES = {"BaseContext", "CUDATarget", "DataModelManager", "Registry"}
 _LAUNCH = "numba.cuda.launchconfig"
+# In bytes. Every compile takes fingerprints, cached or not, and a module within its reach may hold a whole data set.
+_LARGEST_HASHED_ARRAY = 2**25
 
 
 class Describer:
@@ -60,6 +62,8 @@ def _for_the_gpu(how: values.Describe, value: Any) -> Node | None:
     if is_intrinsic(value):
         return Node("intrinsic", [(values.python, (value._defn, value._ctor_kwargs, value._prefer_literal))])
     if issubclass(kind, np.ndarray) and not value.dtype.hasobject:
+        if value.nbytes > _LARGEST_HASHED_ARRAY:
+            raise Uncachable(f"it refers to an array of {value.nbytes} bytes, which is too much to fingerprint")
         # Whatever its size or layout, the array is copied into the kernel.
         label = f"{value.dtype!r} {value.shape} {value.strides} {values.hash_of_fields(np.asarray(value))}"
         return Node(label, [(values.python, kind), (values.held, getattr(value, "__dict__", None))])
