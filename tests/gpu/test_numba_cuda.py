@@ -67,6 +67,35 @@ def test_a_lowering_for_several_signatures_does_not_count_as_changed(cluster, py
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster, python):
+    (cluster.work / "divide.py").write_text("""if True:
+        import sys
+        from numba import cuda, float32
+        from numba.extending import intrinsic
+
+        def helper(x, y):
+            return x / y
+
+        @intrinsic
+        def divide(typing, x, y):  # as Numba itself divides complex numbers
+            return float32(x, y), lambda context, builder, *call: context.compile_internal(builder, helper, *call)
+
+        def first(out):
+            out[0] = 1
+
+        def second(out):
+            out[0] = divide(out[1], out[2])
+
+        cuda.jit("void(float32[::1])", fastmath=True)(globals()[sys.argv[1]])
+        kernel = cuda.jit("void(float32[::1])", cache=True)(second)
+        print("div.approx" in "".join(kernel.inspect_asm().values()), len(kernel.stats.cache_hits))
+    """)
+    runs = [cluster.run(python, "divide.py", fast).stdout for fast in ("second", "first", "first")]
+    assert runs == ["True 0\n", "False 0\n", "False 1\n"]
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("python", ["numba"], indirect=True)
 def test_a_large_array_is_not_read_for_a_key(cluster, python):
     run = cluster.run(python, KERNELS, 7001, "large")

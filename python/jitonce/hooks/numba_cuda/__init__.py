@@ -48,7 +48,7 @@ def install(dispatcher: Any) -> None:
         """Every compile for the GPU passes here, under the compiler lock, whether or not it is to be cached."""
         around = (each.state for each in calls() if isinstance(each.state, inputs.Inputs))
         call.state = next(around, None) or inputs.Inputs()
-        inputs.history.note(call.state, self.state.func_id.func, self.state.flags, tuple(self.state.args))
+        inputs.history.note(call.state, self.state.func_id.func, tuple(self.state.args))
         return call(self)
 
 

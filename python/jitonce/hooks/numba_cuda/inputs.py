@@ -81,13 +81,11 @@ class History:
 
     def __init__(self) -> None:
         self.is_whole = True  # false if the target was in use before the hooks came
-        self.has_fastmath = False
         self._functions: ByIdentity[set[str]] = ByIdentity()
         self._extensions: dict[tuple[int, int, int], set[str]] = {}  # Numba's registries keep them alive
 
-    def note(self, inputs: Inputs, function: FunctionType, flags: Any, args: tuple[Any, ...]) -> None:
+    def note(self, inputs: Inputs, function: FunctionType, args: tuple[Any, ...]) -> None:
         """Call it as a compile begins. What has no fingerprint gets a version that matches none."""
-        self.has_fastmath |= bool(flags.fastmath)
         used: Iterable[Any] = inputs.extensions.all
         with catching(Exception):
             used = inputs.reach(function, args)

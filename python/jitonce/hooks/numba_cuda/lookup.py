@@ -14,6 +14,7 @@ from .. import client, warn_once
 from ..barrier import Call, catching, for_program, guard
 from ..client import Uncachable
 from ..numba.keys import parts
+from ..numba.keys.graph import digest_of
 from ..numba.keys.names import name_of
 from . import toolkit
 from .inputs import Inputs, history
@@ -48,11 +49,10 @@ class Lookup(NullCache):
             self._refusal = _reason(caught.error)
             client.bypass(RUNTIME, self._name, self._refusal)
             return None
-        # Numba's own helpers keep the fastmath of the first function that needed them.
-        key = client.Key(RUNTIME, self._name, {**self._parts, "fastmath in earlier code": str(history.has_fastmath)})
+        inherited = "" if self._dispatcher.targetoptions.get("fastmath") else _helpers_with_fastmath(context)
+        key = client.Key(RUNTIME, self._name, {**self._parts, "helpers with fastmath": inherited})
         self._ticket = client.get(key, until=self._call)
         loaded = self._ticket.try_load(self._rebuild)
-        history.has_fastmath |= bool(loaded and self._dispatcher.targetoptions.get("fastmath"))
         return loaded and loaded[0]
 
     def _save_overload(self, kernel: Any) -> None:
@@ -93,6 +93,15 @@ class Lookup(NullCache):
         kernel.objectmode = False  # Numba's _rebuild omits this, and reads it when another kernel calls this one
         kernel.bind()  # Numba would wait for the launch, when a cubin that does not load could only fail the program
         return kernel
+
+
+def _helpers_with_fastmath(context: Any) -> str:
+    """Numba compiles a helper, such as complex division, once, with the fastmath of the first function that needs it.
+
+    A kernel that asked for precise arithmetic then gets approximations too, and no other process may be served those.
+    """
+    helpers = [each for each in context.cached_internal_func.values() if each.target_context.fastmath]
+    return digest_of(*sorted(f"{each.fndesc.modname}.{each.fndesc.qualname}{each.signature}" for each in helpers))
 
 
 def _reduce(kernel: Any) -> bytes:
