@@ -40,3 +40,26 @@ def test_one_rank_that_cannot_load_makes_all_compile(cluster, job, odd):
     assert job_with("--mode=bypass") == BOTH_COMPILE
     assert job(late=odd, env={"JITONCE_MAX_WAIT": "3s"}) == BOTH_COMPILE
     assert job() == BOTH_LOAD
+
+
+@pytest.mark.parametrize("me", [0, 1])
+def test_a_rank_that_never_votes_costs_a_minute_in_all(monkeypatch, me):
+    """It may run without jitonce, or its hooks may have failed, and a job has hundreds of small computations."""
+    from jitonce.hooks.jax import agreement
+
+    class Coordinator(dict):
+        seconds_waited = 0
+
+        key_value_set = dict.setdefault
+
+        def blocking_key_value_get(self, key, milliseconds):
+            if key not in self:
+                self.seconds_waited += milliseconds / 1000
+                raise RuntimeError("DEADLINE_EXCEEDED")
+            return self[key]
+
+    monkeypatch.setattr(agreement.client, "call", lambda *_: {"seconds": "600"})
+    monkeypatch.setattr(agreement.Agreement, "_vain_waits", 0)
+    coordinator = Coordinator()
+    assert not any(agreement.Agreement(coordinator, f"f{i}", me, [0, 1]).all_load(b"entry") for i in range(100))
+    assert 30 < coordinator.seconds_waited < 60 + 100 * 0.1

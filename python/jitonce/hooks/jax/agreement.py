@@ -31,6 +31,8 @@ _rounds: defaultdict[str, Iterator[int]] = defaultdict(count)
 class Agreement:
     """About one compile. Processes pair their compiles by name and order; a wrong pair has different votes."""
 
+    _vain_waits = 0  # in this process
+
     def __init__(self, coordinator: Any, name: str, me: int, processes: list[int]) -> None:
         self.is_first = me == processes[0]
         self._coordinator, self._me, self._processes = coordinator, me, processes
@@ -40,7 +42,7 @@ class Agreement:
 
     def all_load(self, entry: bytes) -> bool:
         """Vote for an entry that this process has loaded. False means that every process compiles."""
-        vote, deadline = toolchain.digest(entry), time.monotonic() + _patience()
+        vote, deadline = toolchain.digest(entry), time.monotonic() + self._patience()
         self._vote(vote)
         if self.is_first:
             is_unanimous = all(self._read(f"vote-{process}", deadline) == vote for process in self._processes[1:])
@@ -69,8 +71,13 @@ class Agreement:
         milliseconds = max(int((deadline - time.monotonic()) * 1000), 100)
         with catching(RuntimeError):  # the time is up
             return str(self._coordinator.blocking_key_value_get(f"{self._prefix}/{name}", milliseconds))
+        Agreement._vain_waits += 1
         return None
 
+    def _patience(self) -> float:
+        """A peer that has no working hooks misses every vote, and one that is out of step misses all for one name.
 
-def _patience() -> float:
-    return min(_LONGEST_WAIT_SECONDS, float(client.call("max-wait", {}).get("seconds", 0)))
+        So each wait in vain halves the later ones, and together they last for twice the first.
+        """
+        longest = min(_LONGEST_WAIT_SECONDS, float(client.call("max-wait", {}).get("seconds", 0)))
+        return longest * 0.5**self._vain_waits
