@@ -68,8 +68,9 @@ def test_triton_finds_the_kernels_in_a_directory_that_is_named(cluster, python, 
     )
     compiles.take()
 
-    for mode, compiled in [("--runtimes=+triton", []), ("--mode=nocache", ["kernel"]), ("--mode=recache", ["kernel"])]:
-        assert (cluster.run(mode, *command, env=variable).stdout, compiles.take()) == (expected, compiled)
+    assert (cluster.run(*command, env=variable).stdout, compiles.take()) == (expected, [])
+    for flag in ("--mode=nocache", "--mode=recache", "--salt=new"):
+        assert (cluster.run(flag, *command, env=variable).stdout, compiles.take()) == (expected, ["kernel"])
 
 
 @pytest.mark.long
@@ -109,7 +110,7 @@ def test_a_server_chooses_its_own_directories(cluster, server, given_back):
 
     assert chosen() == {"servers"}
     assert chosen(**dict.fromkeys(given_back, "/users")) == {"/users"}
-    assert "servers" not in chosen("--mode=nocache")
+    assert "servers" not in chosen("--mode=nocache") | chosen("--salt=new")
 
 
 def test_the_driver_keeps_its_cache_where_scratch_is_named_after_the_job(cluster):

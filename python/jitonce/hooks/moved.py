@@ -20,8 +20,8 @@ _RUNTIMES = {"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor"
 def install(server: ModuleType) -> None:
     # vLLM sets Inductor's variable whatever it holds, and leaves the driver's alone.
     for variable in ["TRITON_CACHE_DIR"] if server.__name__ == "vllm" else _RUNTIMES:
-        reuses = client.handles(_RUNTIMES[variable]) and client.setting("mode") not in ("nocache", "recache")
-        if reuses and is_ours(os.environ.get(variable, "")):
+        compiles_anew = client.setting("mode") in ("nocache", "recache") or client.setting("salt")
+        if client.handles(_RUNTIMES[variable]) and not compiles_anew and is_ours(os.environ.get(variable, "")):
             if users := users_value(variable):
                 os.environ[variable] = users
             else:

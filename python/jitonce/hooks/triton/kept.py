@@ -39,6 +39,9 @@ def _directories(manager: Any, *, anywhere: bool = False) -> list[Path]:
     if client.setting("mode") in ("nocache", "recache"):
         return []
     own = Path(manager.cache_dir)
+    # These files know no salt. They count all the same where there is no compiler, or no place for a compile's result.
+    if client.setting("salt") and not anywhere and os.access(own, os.W_OK):
+        return []
     if not moved.is_ours(str(own)):
         return [own]
     if named := moved.users_value("TRITON_CACHE_DIR"):
