@@ -190,6 +190,7 @@ class Site:
         self._env.update(HOME=root / "home", JITONCE_STORE=root / "store", REHEARSAL="1" * options.rehearse)
         self._env.setdefault("PYTHONUSERBASE", os.path.expanduser("~/.local"))
         self._env.update(XLA_PYTHON_CLIENT_PREALLOCATE="false", PYTHONDONTWRITEBYTECODE=1)
+        self._env.update(NCCL_DEBUG_FILE=root / "nccl.%p")  # on stdout, NCCL's log would follow a program's answer
         self._started = []
 
     def start(self, program, *arguments, node="a", plain=False, env=None):
