@@ -3,13 +3,15 @@
 import pytest
 from harness import FETCH, wait_until
 
-# These depend on the clock, on the store's name, or on random ids.
-VARYING = {"store", "created", "last_used", "used", "seconds", "compile_seconds", "saved_seconds", "waited_seconds"}
+# These depend on the store's name or on the clock, as do all counts of seconds.
+VARYING = {"store", "created", "last_used", "used"}
 
 
 def steady(answer):
     if isinstance(answer, dict):
         return {name: steady(value) for name, value in answer.items() if name not in VARYING and "seconds" not in name}
+    if isinstance(answer, str):
+        return answer.partition(", on ")[0]  # a date follows
     return sorted(map(steady, answer), key=repr) if isinstance(answer, list) else answer
 
 
