@@ -2,7 +2,6 @@ package cc
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -31,10 +30,10 @@ type headerTest struct {
 }
 
 var (
-	lineSplice   = regexp.MustCompile(`\\[ \t\f\v]*\n`)
-	plainOperand = regexp.MustCompile(`^\s*\(\s*(<[\w./+-]+>|"[^"\\\n]+")\s*\)`)
+	lineSplice   = lazyPattern(`\\[ \t\f\v]*\n`)
+	plainOperand = lazyPattern(`^\s*\(\s*(<[\w./+-]+>|"[^"\\\n]+")\s*\)`)
 	// These directives expand no macros. Definitions are taken from the preprocessor's output instead.
-	inertDirective = regexp.MustCompile(`^[ \t]*((define|undef|(el)?ifn?def|else|endif|error|warning)\b|include(_next)?[ \t]*[<"])`)
+	inertDirective = lazyPattern(`^[ \t]*((define|undef|(el)?ifn?def|else|endif|error|warning)\b|include(_next)?[ \t]*[<"])`)
 
 	// GCC before 10 has the forms that end in underscores, and defines the others as macros for them.
 	headerOperators = []string{"__has_include", "__has_include_next", "__has_include__", "__has_include_next__"}
@@ -70,7 +69,7 @@ func (c *conditions) readFile(file location, text string) {
 		c.unsure = true
 	}
 	for directive := range directives(text) {
-		if !inertDirective.MatchString(directive) {
+		if !inertDirective().MatchString(directive) {
 			c.readWords(directive, &file, nil)
 		}
 	}
@@ -79,7 +78,7 @@ func (c *conditions) readFile(file location, text string) {
 // directives yields what follows the # of each directive, and of anything in a comment or a string that looks like one.
 func directives(text string) iter.Seq[string] {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	text = strings.ReplaceAll(lineSplice.ReplaceAllLiteralString(text, ""), "%:", "#") + "\n"
+	text = strings.ReplaceAll(lineSplice().ReplaceAllLiteralString(text, ""), "%:", "#") + "\n"
 	isBlank := func(r rune) bool { return r != '\n' && (r <= ' ' || r > '~') } // byte-order marks and Unicode's spaces too
 	return func(yield func(string) bool) {
 		for at := range len(text) {
@@ -129,7 +128,7 @@ func (c *conditions) readWords(text string, file *location, parameters []string)
 }
 
 func (c *conditions) readOperand(text string, file *location, parameters []string) {
-	match := plainOperand.FindStringSubmatch(text)
+	match := plainOperand().FindStringSubmatch(text)
 	switch {
 	case match == nil, slices.ContainsFunc(wordsOf(match[1]), func(w string) bool { return slices.Contains(parameters, w) }):
 		c.unsure = true

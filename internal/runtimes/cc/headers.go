@@ -56,7 +56,7 @@ func (rec *recorder) addHeaders(number int, t trace, output []byte) {
 	if strings.Contains(literals, timeMarker) {
 		rec.refuseForGood("it uses the date or time")
 	}
-	if directive := assemblerReadsFile.FindString(literals); directive != "" {
+	if directive := assemblerReadsFile().FindString(literals); directive != "" {
 		rec.refuseForGood("its assembly may read a file, since it has %s", directive)
 	}
 	// __FILE__ shows as a literal. Clang also names a lambda or an unnamed type by its place, as in k.cpp:3:9.

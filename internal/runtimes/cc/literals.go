@@ -4,16 +4,22 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 var (
 	// The assembler reads a file at .incbin and .include, in any letter case. Its macros can build those from pieces.
-	assemblerReadsFile = regexp.MustCompile(`\.(?i:incbin|include|macro|irpc?)\b`)
+	assemblerReadsFile = lazyPattern(`\.(?i:incbin|include|macro|irpc?)\b`)
 
 	// A literal, from its opening quote. The preprocessor lets one that is never closed run to the end of the line.
-	quotedLiteral = regexp.MustCompile(`^(?:"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?)`)
-	escape        = regexp.MustCompile(`\\(?:[0-7]{1,3}|[xou]\{\w+\}|x[[:xdigit:]]+|u\w{4}|U\w{8}|.)`)
+	quotedLiteral = lazyPattern(`^(?:"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?)`)
+	escape        = lazyPattern(`\\(?:[0-7]{1,3}|[xou]\{\w+\}|x[[:xdigit:]]+|u\w{4}|U\w{8}|.)`)
 )
+
+// lazyPattern compiles an expression at its first use. Every command links this package, and only a miss needs these.
+func lazyPattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 // stringLiterals returns the values of all the string literals in preprocessed text, joined. The compiler joins only
 // neighbours, so whatever text it passes to the assembler is a part of this, however macros cut it into pieces.
@@ -41,9 +47,9 @@ func stringLiterals(text string) string {
 			joined.WriteString(value)
 			at = len(text) - len(after)
 		default:
-			literal := quotedLiteral.FindString(rest)
+			literal := quotedLiteral().FindString(rest)
 			if rest[0] == '"' {
-				joined.WriteString(escape.ReplaceAllStringFunc(strings.TrimSuffix(literal[1:], `"`), unescape))
+				joined.WriteString(escape().ReplaceAllStringFunc(strings.TrimSuffix(literal[1:], `"`), unescape))
 			}
 			at += len(literal)
 		}

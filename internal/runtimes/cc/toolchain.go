@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -22,7 +21,7 @@ type report struct {
 	isGCC, complete      bool
 }
 
-var directoryFlag = regexp.MustCompile(` -(?:I|iquote|idirafter|(?:c-|cxx-)?isystem) ?(?:"((?:[^"\\]|\\.)*)"|([^\s"]+))`)
+var directoryFlag = lazyPattern(` -(?:I|iquote|idirafter|(?:c-|cxx-)?isystem) ?(?:"((?:[^"\\]|\\.)*)"|([^\s"]+))`)
 
 func parseReport(text string) report {
 	var r report
@@ -52,7 +51,7 @@ func parseReport(text string) report {
 			path, _, _ := strings.Cut(line[2:], `"`)
 			r.programs = append(r.programs, path)
 			// Clang reports a repeated directory by the name of the first, so the names come from its command line.
-			for _, flag := range directoryFlag.FindAllStringSubmatch(line, -1) {
+			for _, flag := range directoryFlag().FindAllStringSubmatch(line, -1) {
 				r.droppedDirs = append(r.droppedDirs, strings.NewReplacer(`\\`, `\`, `\`, "").Replace(flag[1])+flag[2])
 			}
 		case strings.HasPrefix(line, " /"):
