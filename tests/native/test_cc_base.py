@@ -1,6 +1,7 @@
 """Equal builds in different private or temporary directories hit, unless the directory's path matters."""
 
 import ctypes
+import shutil
 
 import pytest
 from native.compiler import SHARED
@@ -44,17 +45,32 @@ def test_a_path_in_a_macro_counts_if_the_code_uses_it(build, cluster):
         assert build(name, "int k(void) { return sizeof P; }", '-DP="@"') == (size, 1)
 
 
-@pytest.mark.parametrize("how", ["include", "variable", "wrapper"])
+@pytest.mark.parametrize("how", ["include", "variable", "wrapper", "parent", "neighbour"])
 def test_a_header_that_does_not_move_with_the_directory(build, cc, cluster, how):
     """The second build reads the first one's header. Its own has the contents that the entry knows, to mislead."""
-    text = f"#include <{'@/' * (how == 'include')}fixed.h>\nint k(void) {{ return F; }}"
+    header = {"include": "@/fixed.h", "parent": "a/fixed.h", "neighbour": "neighbour.h"}.get(how, "fixed.h")
+    text = f"#include <{header}>\nint k(void) {{ return F; }}"
+    cc.write("neighbour.h", '#include "a/fixed.h"\n')
     env = {"CPATH": cluster.work / "a"} if how == "variable" else {}
     if how == "wrapper":
         cc.become(f"{cc.real} -I{cluster.work}/a")
     cc.write("b/fixed.h", "#define F 1\n")
     for name, value in (("a", 1), ("b", 2)):
         cc.write("a/fixed.h", f"#define F {value}\n")
-        assert build(name, text, env=env) == (value, 1)
+        assert build(name, text, f"-I{cluster.work}", env=env) == (value, 1)
+
+
+@pytest.mark.parametrize("build", ["temporary"], indirect=True)
+def test_a_library_that_does_not_move_with_the_directory(build, cc, cluster):
+    """A linker script outside names the first build's archive. The second has a copy of the old one, to mislead."""
+    cc.write("outside/libscript.so", f"INPUT({cluster.work}/a/libf.a)\n")
+    for name, value in (("a", 1), ("b", 2)):
+        if name == "b":
+            shutil.copytree(cluster.work / "a", cluster.work / "b")
+        cc.write("a/f.c", f"int f(void) {{ return {value}; }}")
+        cluster.run_plain("sh", "-c", "cd a && gcc -fPIC -c f.c && ar rcs libf.a f.o")
+        flags = ["-Wl,--whole-archive", f"-L{cluster.work}/outside", "-lscript", "-Wl,--no-whole-archive"]
+        assert build(name, "int f(void); int k(void) { return f(); }", *flags) == (value, 1)
 
 
 def test_messages_and_dependency_files_name_the_directory_of_the_hit(cluster, gcc):

@@ -159,6 +159,22 @@ func (rec *recorder) pinIf(text string) {
 	}
 }
 
+// pinIfReachedFromOutside pins the entry if a search of a directory outside the base leads into it, as -I/tmp does with
+// <base/k.h>. A build in another base would read that same file, while the check of a hit would look in its own base.
+func (rec *recorder) pinIfReachedFromOutside(directory, path string) {
+	if rec.base.holds(path) && !rec.base.holds(directory) {
+		rec.pinIf(path)
+	}
+}
+
+// pinLibrary does the same for a file that the linker has read, unless it lies in a directory of a flag that moves.
+// A linker script or a wrapper may have named it.
+func (rec *recorder) pinLibrary(path string) {
+	if rec.base.holds(path) && !slices.Contains(rec.base.searched, filepath.Dir(path)) {
+		rec.pinIf(path)
+	}
+}
+
 // pinToolchain pins the entry if the compiler looks inside the base for a reason other than the flags that move with it.
 func (rec *recorder) pinToolchain(r report) {
 	for _, path := range slices.Concat(r.quoteDirs, r.angleDirs, r.droppedDirs, r.libraryDirs, r.toolDirs, r.programs, r.specs) {

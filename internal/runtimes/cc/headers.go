@@ -143,10 +143,14 @@ func (h *headerSearch) candidates(includer location, spelled string) []location 
 	if spelled[0] == '"' {
 		directory, _ := filepath.Split(includer.path)
 		locations = append(locations, location{includer.source, directory + name})
+		if includer.source == 0 {
+			h.pinIfReachedFromOutside(directory, directory+name)
+		}
 		directories = slices.Concat(h.quoteDirs, h.angleDirs)
 	}
 	for _, directory := range directories {
 		locations = append(locations, location{path: directory + "/" + name})
+		h.pinIfReachedFromOutside(directory, directory+"/"+name)
 	}
 	return locations
 }

@@ -139,6 +139,7 @@ func (rec *recorder) addLibraries(r report, trace, scratch string) (rest string)
 			rest += line
 		default:
 			rec.addLibrary(path)
+			rec.pinLibrary(path)
 			names, directories = append(names, libraryName(path)), append(directories, filepath.Dir(path))
 		}
 	}
