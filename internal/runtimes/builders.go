@@ -30,9 +30,10 @@ func builders(settings config.Settings) []launch.Runtime {
 		{
 			Name: "cython", Gets: Once, Distributions: []string{"cython"}, Note: "for pyximport and cython.inline",
 			Hooks: map[string]string{
-				"pyximport.pyximport":  "cython.pyximport",
-				"Cython.Build.Inline":  "cython.inline",
-				"Cython.Compiler.Main": "cython.translations",
+				"pyximport.pyximport":   "cython.pyximport",
+				"pyximport._pyximport3": "cython.pyximport",
+				"Cython.Build.Inline":   "cython.inline",
+				"Cython.Compiler.Main":  "cython.translations",
 			},
 		},
 		{

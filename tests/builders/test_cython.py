@@ -1,5 +1,7 @@
 """Cython's translations to C are entries of their own, and follow whatever a translation reads."""
 
+import shutil
+
 import pytest
 from builders.toolchain import python
 
@@ -81,3 +83,31 @@ def test_a_setup_script_is_not_touched(cluster, tools):
     script = "import setuptools, pyximport, Cython.Build as b; setuptools.setup(ext_modules=b.cythonize('piece.pyx'))"
     cluster.run(python("cython"), "-c", script, "build_ext")
     assert (tools.take(), cluster.entry_files()) == (["link", "piece.c"], [])
+
+
+@pytest.mark.long
+def test_a_release_whose_compile_single_takes_no_context(run):
+    """As in Cython 3.0. The function behind the hook is given that release's parameters."""
+    old = "lambda source, options, full_module_name, cache, fingerprint: None"
+    setup = f"Main.compile_single.__wrapped__.__code__ = ({old}).__code__"
+    assert run({"piece.pyx": "def k(): return 1"}, setup) == ("1", 1)
+
+
+@pytest.mark.long
+def test_a_program_that_calls_the_translator_itself_is_not_warned(cluster):
+    (cluster.work / "piece.pyx").write_text("n = 1")
+    script = "from Cython.Compiler import Main; Main.compile('piece.pyx', language_level=3)"
+    assert cluster.run(python("cython"), "-c", script).warnings == []
+    assert (cluster.work / "piece.c").exists()
+
+
+@pytest.mark.long
+def test_a_release_whose_pyximport_is_in_another_module(run, cluster, tools):
+    """In Cython 3.0, pyximport.pyximport only chooses between the modules for Python 2 and 3."""
+    installed = cluster.run_plain(python("cython"), "-c", "import pyximport; print(*pyximport.__path__)").stdout.strip()
+    package = shutil.copytree(installed, cluster.work / "pyximport")
+    (package / "pyximport.py").rename(package / "_pyximport3.py")
+    shim = "from pyximport._pyximport3 import install, uninstall"
+    assert run({"pyximport/pyximport.py": shim, "piece.pyx": "def k(): return 1"}) == ("1", 1)
+    tools.take()
+    assert (run(node="b", env={"HOME": cluster.work}), tools.take()) == (("1", 0), [])

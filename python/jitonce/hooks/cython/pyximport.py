@@ -10,6 +10,9 @@ from . import is_supported
 
 
 def install(pyximport: Any) -> None:
+    if not hasattr(pyximport, "build_module"):  # Cython 3.0 has it in _pyximport3, which is hooked too
+        return
+
     @wraps("cython", pyximport, "build_module")
     def build_module(call: Call, name: str, pyxfilename: str, pyxbuild_dir: Any = None, *args: Any, **more: Any) -> Any:
         with catching(ImportError):

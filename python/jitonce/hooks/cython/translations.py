@@ -13,7 +13,7 @@ import sys
 from typing import Any
 
 from .. import building, client
-from ..barrier import Call, catching, guard, wraps
+from ..barrier import Call, catching, for_program, guard, wraps
 from . import is_supported
 
 _MAX_EXTENSIONS = 16
@@ -30,17 +30,20 @@ Search = tuple[str, Any, bool, bool, Any]
 
 def install(main: Any) -> None:
     @wraps("cython", main, "compile_single")
-    def compile_single(call: Call, source: str, options: Any, full_module_name: Any = None, **more: Any) -> Any:
+    def compile_single(
+        call: Call, source: str, options: Any, full_module_name: Any = None, *args: Any, **more: Any
+    ) -> Any:
         base = building.current()
-        if base and is_supported() and client.handles("cython") and not any(more.values()):
+        # Further arguments bring Cython's own cache, or a context that has already read other files.
+        if base and is_supported() and client.handles("cython") and not any([*args, *more.values()]):
             translation = _Translation(main, base, source, options, full_module_name)
             if translation.stays_inside():
                 with catching(client.Uncachable) as caught:
                     parts = translation.key_parts()
                 if caught.error is None:
-                    return translation.once(call, parts)
+                    return translation.once(parts)
                 client.bypass("cython", translation.name, str(caught.error))
-        return call(source, options, full_module_name=full_module_name, **more)
+        return call(source, options, full_module_name, *args, **more)
 
 
 class _Translation:
@@ -74,7 +77,7 @@ class _Translation:
             "options": _digest(ascii(self._hide(everything)).encode()),
         }
 
-    def once(self, call: Call, parts: dict[str, str]) -> Any:
+    def once(self, parts: dict[str, str]) -> Any:
         context = self._main.Context.from_options(self._options)
         for level in range(1, _MAX_EXTENSIONS):
             with client.get(client.Key("cython", self.name, parts)) as ticket:
@@ -86,7 +89,7 @@ class _Translation:
                         continue
                     if loaded := ticket.try_load(lambda entry: self._write(marshal.loads(entry)[1])):
                         return loaded[0]
-                result = self._translate(call, context)
+                result = self._translate(context)
                 if result.num_errors or self._differences(context, self._answers):
                     ticket.abandon("the translation failed, or its files changed meanwhile")
                 elif self._digest_file(self._source) != parts["source"]:
@@ -95,9 +98,9 @@ class _Translation:
                     ticket.try_put(lambda: self._dump(result))  # noqa: B023 - it is called at once
                 return result
         client.bypass("cython", self.name, "its .pxd files have changed in too many ways")
-        return self._translate(call, context)
+        return self._translate(context)
 
-    def _translate(self, call: Call, context: Any) -> Any:
+    def _translate(self, context: Any) -> Any:
         def record(
             search: Call,
             qualified_name: str,
@@ -117,7 +120,8 @@ class _Translation:
         context.search_include_directories = guard("cython", context.search_include_directories, record)
         # The metadata becomes a comment in the C, where the directory's name would make `jitonce cc` miss.
         self._options.embedded_metadata = self._hide(self._options.embedded_metadata)
-        return call(self._source, self._options, full_module_name=self._module, context=context)
+        # This is all that compile_single does, which takes a context only from Cython 3.1 on.
+        return for_program(self._main.run_pipeline, self._source, self._options, self._module, context)
 
     def _differences(self, context: Any, answers: dict[Search, str]) -> str:
         """A sentence about the first search that has another answer now, and a digest of all; empty if none has."""
