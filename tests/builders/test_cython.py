@@ -111,3 +111,12 @@ def test_a_release_whose_pyximport_is_in_another_module(run, cluster, tools):
     assert run({"pyximport/pyximport.py": shim, "piece.pyx": "def k(): return 1"}) == ("1", 1)
     tools.take()
     assert (run(node="b", env={"HOME": cluster.work}), tools.take()) == (("1", 0), [])
+
+
+@pytest.mark.long
+def test_a_node_without_pythons_headers_keeps_its_own_cache(cluster, tools):
+    (cluster.work / "piece.pyx").write_text("def k(): return 1")
+    cluster.run_plain(python("cython"), "-c", IMPORT, "")
+    tools.take()
+    setup = "import sysconfig; sysconfig.get_config_vars().update(INCLUDEPY='/absent', installed_base='/absent')"
+    assert tools.check(cluster.start(python("cython"), "-c", IMPORT, setup), prints=1) == []

@@ -58,6 +58,14 @@ def can_share(compiler: Sequence[str]) -> bool:
     return bool(words and _is_compiler(words[0]) and shutil.which(words[0]) and client.handles("cc"))
 
 
+def can_share_extensions(compiler: Sequence[str]) -> bool:
+    """The same for modules of Python. Compute nodes often have a compiler but not Python's headers."""
+    import sysconfig
+
+    directories = (sysconfig.get_config_var("INCLUDEPY"), sysconfig.get_path("include"))
+    return can_share(compiler) and any(os.path.exists(f"{directory}/Python.h") for directory in directories)
+
+
 def setuptools_compiler() -> list[str]:
     import sysconfig
 

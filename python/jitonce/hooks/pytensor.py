@@ -31,7 +31,10 @@ def _move_directory(config: Any) -> None:
     def default(call: Call) -> Any:
         global _private
         # `pytensor-cache` exists to show and to clear the usual directory.
-        if building.can_share([config.cxx]) and os.path.basename(sys.argv[0] if sys.argv else "") != "pytensor-cache":
+        if (
+            building.can_share_extensions([config.cxx])
+            and os.path.basename(sys.argv[0] if sys.argv else "") != "pytensor-cache"
+        ):
             _private = building.directory("pytensor")
         return _private or call()
 

@@ -22,7 +22,7 @@ class _Directory:
         self.choose = guard("cython", lambda: usual, self._choose)
 
     def _choose(self, call: Call) -> Any:
-        if private := building.can_share(building.setuptools_compiler()) and building.directory("cython"):
+        if private := building.can_share_extensions(building.setuptools_compiler()) and building.directory("cython"):
             self.private.add(private)
         return private or call()
 

@@ -17,7 +17,7 @@ def install(pyximport: Any) -> None:
     def build_module(call: Call, name: str, pyxfilename: str, pyxbuild_dir: Any = None, *args: Any, **more: Any) -> Any:
         with catching(ImportError):
             __import__("Cython")
-        shares = is_supported() and building.can_share(building.setuptools_compiler())
+        shares = is_supported() and building.can_share_extensions(building.setuptools_compiler())
         if private := shares and building.directory("cython"):
             building.enter(call, private)
         return call(name, pyxfilename, private or pyxbuild_dir, *args, **more)
