@@ -166,10 +166,22 @@ def _start_process(call: Call, /, *args: Any, **options: Any) -> Any:
     return call(process, command, **{**options, "env": variables})
 
 
-def _remove_directories() -> None:
-    """They would otherwise last as long as the run, which may start processes for days."""
-    for path in filter(None, _unshared):
-        shutil.rmtree(path, ignore_errors=True)
+class _Remover:
+    """Removes the directories at exit. They would otherwise last as long as the run, which may go on for days.
+
+    The program's earlier exit handlers run after ours, and may still need the files: one pickles an operator, another
+    waits for children. Python lets go of the handlers only once all have run, so the removal waits for that.
+    """
+
+    exiting = False  # Python also lets go of them in some forks
+
+    def note_exit(self) -> None:
+        self.exiting = True
+
+    def __del__(self) -> None:
+        if self.exiting:
+            for path in filter(None, _unshared):
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def _forget_parent() -> None:
@@ -177,5 +189,5 @@ def _forget_parent() -> None:
     _unshared.clear()
 
 
-atexit.register(_remove_directories)
+atexit.register(_Remover().note_exit)
 os.register_at_fork(after_in_parent=_unshared.clear, after_in_child=_forget_parent)
