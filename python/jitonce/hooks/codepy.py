@@ -9,24 +9,24 @@ from typing import Any
 from . import barrier, building
 from .barrier import Call, wraps
 
+_CACHE_DIR = 3  # its place among the arguments after the toolchain
+
 
 def install(jit: Any) -> None:
     @wraps("codepy", jit, "compile_from_string")
-    def compile_from_string(
-        call: Call,
-        toolchain: Any,
-        name: str,
-        source_string: Any,
-        source_name: Any = None,
-        cache_dir: Any = None,
-        *args: Any,
-        **options: Any,
-    ) -> Any:
+    def compile_from_string(call: Call, toolchain: Any, *args: Any, **options: Any) -> Any:
+        """The defaults of the other parameters differ between releases, so those are passed on as they came."""
+        is_positional = len(args) > _CACHE_DIR
+        cache_dir = args[_CACHE_DIR] if is_positional else options.get("cache_dir")
         # A caller that names a directory may count on what is in it. Devito is one, and has its own hook.
         shares = cache_dir is None and building.can_share([getattr(toolchain, "cc", "")])
         if private := shares and building.directory("codepy"):
             building.enter(call, private)
-        return call(toolchain, name, source_string, source_name, private or cache_dir, *args, **options)
+            if is_positional:
+                args = (*args[:_CACHE_DIR], private, *args[_CACHE_DIR + 1 :])
+            else:
+                options["cache_dir"] = private
+        return call(toolchain, *args, **options)
 
     @wraps("codepy", sys.modules["codepy.toolchain"].GCCLikeToolchain, "get_dependencies")
     def get_dependencies(call: Call, *args: Any, **options: Any) -> Any:
