@@ -31,6 +31,7 @@ def test_devitos_backdoor_runs_an_edited_source(cluster, tools):
     assert source.with_suffix(".so").exists()
     source.write_text(source.read_text().replace("shift(", "7 + shift("))
     tools.check(cluster.start(*modules("devito"), env={"DEVITO_JIT_BACKDOOR": 1}), prints=108)
+    tools.check(cluster.start(*modules("devito")), prints=101)
     assert "7 + shift(" in source.read_text()
 
 

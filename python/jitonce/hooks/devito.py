@@ -49,7 +49,9 @@ def install(module: Any) -> None:
         _link_headers(usual, private)
 
         def publish() -> None:
-            if not is_edited:  # even if it did not compile, since that is when people read it
+            # Devito leaves the source of a finished library alone, so it may hold edits for the backdoor. Any other is
+            # copied even if it did not compile, since that is when people read it.
+            if not is_edited and not all(os.path.exists(f"{usual}/{name}") for name in (source, library)):
                 building.publish(f"{private}/{source}", f"{usual}/{source}")
             if call.returned:
                 building.publish(f"{private}/{library}", f"{usual}/{library}")
