@@ -1,5 +1,6 @@
 """Programs and people still find the files of Devito and DaCe where they expect them."""
 
+import os
 import shutil
 
 import pytest
@@ -90,3 +91,14 @@ def test_daces_usual_folder_serves_other_nodes_and_runs_without_jitonce(cluster,
     assert check(cluster.start, load, 2, node="b") == []
     check(cluster.start_plain, "result(make(1).compile())", 1)
     check(cluster.start, "[result(both) for both in [make(3).compile(), make(4).compile()]]", [3, 4])
+
+
+def test_deleting_daces_folder_starts_afresh_on_every_node(cluster, tools):
+    """make misses an edit that leaves a header's time as it was, and deleting the folder is the usual cure."""
+    for node in "ab":
+        tools.check(cluster.start(*modules("dace"), node=node), prints=101)
+    tools.set_number(200)
+    os.utime(cluster.work / "number.h", (1, 1))
+    shutil.rmtree(cluster.work / ".dacecache")
+    for node in "ab":
+        tools.check(cluster.start(*modules("dace"), node=node), prints=201)

@@ -37,6 +37,8 @@ _VARIABLES = (
 )
 # Lists the files of a build that ended well.
 _INVENTORY = "finished"
+# Holds a random word in the usual folder, and a copy of it in each mirror. A folder that is made again gets a new one.
+_GENERATION = "build/jitonce-generation"
 
 _mirrors: dict[str, str] = {}  # for each usual folder, the one in which this process builds
 _slot = ""
@@ -105,12 +107,27 @@ def _mirror(usual: str) -> str:
         variables = sorted((name, value) for name, value in os.environ.items() if name.startswith(_VARIABLES))
         identity = [usual, sys.prefix, environment["JITONCE_INTERNAL_BINARY"], client.setting("salt"), variables]
         mirror = os.path.join(_slot, toolchain.digest(ascii(identity))[:16])
-        # Deleting the usual folder is how people make DaCe start afresh.
-        if not os.path.isdir(f"{usual}/build") or not _is_whole(mirror):
+        # Deleting the usual folder is how people make DaCe start afresh. The first process to come makes it again, so
+        # the others cannot go by whether it exists.
+        generation = _generation(usual, os.urandom(8).hex())
+        if not _is_whole(mirror) or _generation(mirror, generation) != generation:
             shutil.rmtree(mirror, ignore_errors=True)
+            _generation(mirror, generation)
         _mirrors[usual] = mirror
     Path(_mirrors[usual], _INVENTORY).unlink(missing_ok=True)
     return _mirrors[usual]
+
+
+def _generation(folder: str, new: str) -> str:
+    """The word in a folder, which becomes `new` if it has none. A reader that comes too early only builds afresh."""
+    path = Path(folder, _GENERATION)
+    with catching(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x") as file:
+            file.write(new)
+    with catching(OSError):
+        return path.read_text() or new
+    return new
 
 
 def _claim_slot() -> str:
