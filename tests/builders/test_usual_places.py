@@ -102,3 +102,24 @@ def test_deleting_daces_folder_starts_afresh_on_every_node(cluster, tools):
     shutil.rmtree(cluster.work / ".dacecache")
     for node in "ab":
         tools.check(cluster.start(*modules("dace"), node=node), prints=201)
+
+
+def test_ffcx_does_not_vouch_for_a_library_that_it_could_not_replace(cluster, tools):
+    """A killed linker has left half a library, and then the cache's disk refuses the whole one."""
+    cluster.run(*modules("ffcx"))
+    cache = cluster.home / ".cache/fenics"
+    [library], [mark] = cache.glob("*.so"), cache.glob("*.cached")
+    library.write_bytes(library.read_bytes()[:100])
+    mark.unlink()
+    script = f"""if True:
+        import runpy, sys
+        def refuse(event, arguments):
+            if event == "os.rename" and arguments[1] == {str(library)!r}:
+                raise OSError(28, "No space left on device")
+        sys.addaudithook(refuse)
+        print(runpy.run_path({str(PROGRAMS / "modules.py")!r})["with_ffcx"](1))
+    """
+    tools.check(cluster.start(python("ffcx"), "-c", script), prints=2)
+    assert not mark.exists()
+    tools.check(cluster.start(*modules("ffcx")), prints=2)
+    assert mark.exists()

@@ -119,6 +119,10 @@ def publish(built: str, usual: str) -> bool:
     return changed
 
 
+def is_published(built: str, usual: str) -> bool:
+    return _read(built) == _read(usual)
+
+
 def _read(path: str) -> bytes | None:
     with catching(OSError), open(path, "rb") as file:
         return file.read()

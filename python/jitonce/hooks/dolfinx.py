@@ -90,5 +90,6 @@ def _publish(private: str, usual: str, module: str, *, failed: bool) -> None:
     needed = [name for name in os.listdir(private) if name.endswith(".so")] + [f"{module}.c"]
     for name in needed:
         building.publish(f"{private}/{name}", f"{usual}/{name}")
-    if all(os.path.exists(f"{usual}/{name}") for name in needed):  # this marks the form as finished
+    # This marks the form as finished. If a copy has failed, the library there may be half of a killed linker's.
+    if all(building.is_published(f"{private}/{name}", f"{usual}/{name}") for name in needed):
         building.publish(f"{private}/{module}.c.cached", f"{usual}/{module}.c.cached")
