@@ -33,8 +33,8 @@ func forAgent(serverVariables []string) (pairs []string) {
 	if serverVariables == nil {
 		return nil
 	}
-	// These would hook that process, or tune the agent's own runtime.
-	harmful := []string{"PYTHONPATH", "LD_PRELOAD", "GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG"}
+	// These would hook that process, or tune the agent. The hooks on PYTHONPATH do nothing without jitonce's variables.
+	harmful := []string{"LD_PRELOAD", "GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG"}
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
 		namesFile := strings.HasSuffix(name, "_FILE") || name == "AWS_CA_BUNDLE" || name == "SSL_CERT_DIR"

@@ -35,6 +35,7 @@ func TestAMistakeInAURLDoesNotShowItsPassword(t *testing.T) {
 		`read_stores = "/site:https://me:hunter2@host"`, `read_stores = ["valkey://me:hunter2"]`, `local = "valkey://:hunter2@cache"`,
 		`read_stores = "/site,valkey://:hunter2@cache"`, `read_stores = "/site valkey://:hunter2@cache"`, `read_stores = "s3://a/x,s3://b"`,
 		`store = "valkey:/:hunter2@cache"`, `store = "valkey//:hunter2@cache"`, `read_stores = "/a:redis:/:hunter2@cache"`, `store = "s3:/a"`,
+		`read_stores = "/site,valkey:/:hunter2@cache"`, `store = "valkey::hunter2@cache"`,
 	} {
 		project(t, "", text)
 		_, warnings, err := Load()

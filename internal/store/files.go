@@ -158,7 +158,7 @@ func (f File) Open() (io.ReadCloser, error) {
 
 // Remove deletes the file. If it is the mark that hides a pack, the pack goes first.
 func (f File) Remove() error {
-	if id, pending := parseName(f.name, packsFolder+"/", pendingSuffix, entry.ParseID); pending {
+	if id, _, pending := parsePendingName(path.Base(f.name)); pending {
 		if err := f.store.remove(packName(id)); err != nil {
 			return err
 		}

@@ -107,10 +107,7 @@ func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 				err = errors.Join(err, s.remove(packsFolder+"/"+name))
 			}
 		}
-		for _, id := range idsIn(names, pendingSuffix) {
-			err = errors.Join(err, s.remove(packName(id)))
-		}
-		if err != nil {
+		if err = errors.Join(err, s.removeOutdatedPacks(names)); err != nil {
 			return false, err
 		}
 		_, members, err := s.packs.current()
@@ -124,6 +121,23 @@ func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 		}
 	}
 	return false, errors.New("jobs keep packing the entries again; try once more")
+}
+
+// removeOutdatedPacks removes the pending packs that were begun under an older epoch. Their writers will see the new one,
+// and keep what the packs were to replace. The writer of a later pack would not.
+func (s *Store) removeOutdatedPacks(names []string) error {
+	for _, name := range names {
+		if id, begunUnder, pending := parsePendingName(name); pending {
+			epoch, err := s.epoch()
+			if err == nil && begunUnder < epoch {
+				err = s.remove(packName(id))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // NewEpoch makes every node drop its copies of this store's entries, from its next job on.

@@ -42,7 +42,6 @@ func keyName(key entry.Digest, suffix string) string { return shard(key) + "/" +
 func entryName(ref entry.Ref) string                 { return shard(ref.Key) + "/" + ref.String() + entrySuffix }
 func markName(name string) string                    { return marksFolder + "/" + name }
 func packName(id entry.ID) string                    { return packsFolder + "/" + id.String() + packSuffix }
-func pendingName(id entry.ID) string                 { return packsFolder + "/" + id.String() + pendingSuffix }
 func journalName(id entry.ID) string                 { return journalFolder + "/" + id.String() + journalSuffix }
 func recipesName(id entry.ID) string                 { return recipesFolder + "/" + id.String() + recipesSuffix }
 func catalogName(id entry.ID) string                 { return packsFolder + "/" + id.String() + catalogSuffix }
@@ -97,13 +96,34 @@ func isHint(name string) bool {
 // isLeftover is true of the names that a living job needs only for a while.
 func isLeftover(name string) bool {
 	_, isLease := parseLeaseName(name)
-	return isLease || isTemporary(name) || isSillyRename(name) || isName(name, "", pendingSuffix, entry.ParseID)
+	_, _, isPending := parsePendingName(name)
+	return isLease || isTemporary(name) || isSillyRename(name) || isPending
 }
 
-// packsAmong returns the ids of the packs that count. See packing.publish for those that are pending.
+// pendingName hides a pack whose entries were read under an epoch. See packing.publish.
+func pendingName(id entry.ID, epoch string) string {
+	return packsFolder + "/" + id.String() + "." + epoch + pendingSuffix
+}
+
+func parsePendingName(name string) (id entry.ID, epoch string, ok bool) {
+	stem, isPending := strings.CutSuffix(name, pendingSuffix)
+	if !isPending {
+		return 0, "", false
+	}
+	text, epoch, _ := strings.Cut(stem, ".")
+	id, err := entry.ParseID(text)
+	return id, epoch, err == nil && (epoch == "" || isEpoch(epoch))
+}
+
+// packsAmong returns the ids of the packs that are not pending.
 func packsAmong(names []string) []entry.ID {
-	pending := idsIn(names, pendingSuffix)
-	return slices.DeleteFunc(idsIn(names, packSuffix), func(id entry.ID) bool { return slices.Contains(pending, id) })
+	ids := idsIn(names, packSuffix)
+	for _, name := range names {
+		if pending, _, ok := parsePendingName(name); ok {
+			ids = slices.DeleteFunc(ids, func(id entry.ID) bool { return id == pending })
+		}
+	}
+	return ids
 }
 
 // idsIn returns the ids of the names that have a suffix, in rising order.

@@ -64,27 +64,27 @@ func (p *packing) move() error {
 // publish writes a pack that counts only if no Purge has begun since its entries were read.
 //
 // In a directory, Purge stops it by removing its temporary file. A server has none, and may finish a write long after
-// the writer has died. So there the mark ID.pending hides the pack until the epoch has been checked again.
+// the writer has died. So there an empty name hides the pack until the epoch has been checked again.
 func (p *packing) publish(id entry.ID, members []member, tail [][]byte) error {
-	s := p.store
+	s, pending := p.store, pendingName(id, p.epoch)
 	if s.IsRemote() {
-		if err := s.mark(pendingName(id)); err != nil {
+		if err := s.mark(pending); err != nil {
 			return err
 		}
 	}
 	err := p.write(id, members, tail)
-	if s.IsRemote() && err == nil {
-		if err = p.checkEpoch(); err == nil {
-			err = s.remove(pendingName(id))
-		}
-	}
-	if err == nil { // a Purge may have removed the pack, and what it replaces must then stay
+	if err == nil {
 		err = p.checkEpoch()
 	}
 	if errors.Is(err, errNewEpoch) {
 		return errors.Join(err, s.remove(packName(id)))
+	} else if err != nil || !s.IsRemote() {
+		return err
 	}
-	return err
+	if err := s.remove(pending); err != nil {
+		return err
+	}
+	return p.checkEpoch() // a Purge may just have removed the pack, and what it replaces must then stay
 }
 
 // checkEpoch fails if an entry may have been removed since it was read, and so must not come back. See Purge.

@@ -71,3 +71,45 @@ func (i *interrupted) Save(ctx context.Context, name string, r io.Reader, size i
 func (i *interrupted) Remove(ctx context.Context, name string) error {
 	return i.do(func() error { return i.Backend.Remove(ctx, name) })
 }
+
+func TestAPurgeSparesAPackThatWasBegunAfterItsEpoch(t *testing.T) {
+	disk := memory.NewDisk()
+	open := func() *store.Store { return store.New(server{disk.At("/store")}) }
+	entries := fill(t, open(), "k", 4, false)
+	writing, listed, packed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	var once sync.Once
+	packer := &interrupted{Backend: disk.At("/store"), before: func() error {
+		if disk.Glob("/store/v1/packs/*.pending") != nil {
+			once.Do(func() { close(writing); <-listed })
+		}
+		return nil
+	}}
+	// The packer starts once the new epoch is there. Purge lists its pack as pending, and goes on when it has finished.
+	purger := &watched{Backend: disk.At("/store"), aroundList: func(list func()) {
+		go func() { packed <- pack(store.New(server{packer}), entries) }()
+		<-writing
+		list()
+		close(listed)
+		must(t, <-packed)
+	}}
+	_, err := store.New(server{purger}).Purge(nil)
+	must(t, err)
+	holds(t, open(), entries...)
+}
+
+// watched lets a test act around its first listing of the packs.
+type watched struct {
+	backend.Backend
+	aroundList func(list func())
+}
+
+func (w *watched) List(ctx context.Context, folder, prefix string) (names []string, err error) {
+	list := func() { names, err = w.Backend.List(ctx, folder, prefix) }
+	if around := w.aroundList; around != nil && folder == "v1/packs" {
+		w.aroundList = nil
+		around(list)
+	} else {
+		list()
+	}
+	return names, err
+}

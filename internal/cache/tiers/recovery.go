@@ -2,6 +2,7 @@ package tiers
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -69,26 +70,37 @@ func (n *Node) strand(options Options, ref entry.Ref) {
 		if len(n.stranded[options.Store]) < maxStranded {
 			n.stranded[options.Store] = append(n.stranded[options.Store], ref)
 		}
-		if !n.retrying[options.Store] {
-			n.retrying[options.Store] = true
-			n.retryStranded(options, firstPause)
+		if _, timed := n.retrying[options.Store]; !timed {
+			options.Warn = func(string, string) {} // the program has been told, and may be gone by the next try
+			n.retrying[options.Store] = options
+			n.retryStranded(options.Store, firstPause)
 		}
 	})
 }
 
 // retryStranded uploads after a pause, and again until that has worked. A program may make no further request, and
 // a container's node sees no later job.
-func (n *Node) retryStranded(options Options, pause time.Duration) {
-	options.Warn = func(string, string) {}
+func (n *Node) retryStranded(store string, pause time.Duration) {
 	time.AfterFunc(pause, func() {
-		n.Open(options).Renew()
+		n.queueStranded()
 		n.uploadAll()
 		n.locked(func() {
-			if n.retrying[options.Store] = len(n.stranded[options.Store]) > 0; n.retrying[options.Store] {
-				n.retryStranded(options, min(2*pause, lastPause))
+			if len(n.stranded[store]) > 0 {
+				n.retryStranded(store, min(2*pause, lastPause))
+			} else {
+				delete(n.retrying, store)
 			}
 		})
 	})
+}
+
+// queueStranded starts the uploads to the stores that can be written again.
+func (n *Node) queueStranded() {
+	var all []Options
+	n.locked(func() { all = slices.Collect(maps.Values(n.retrying)) })
+	for _, options := range all {
+		n.Open(options).Renew()
+	}
 }
 
 func (n *Node) takeStranded(store string) (refs []entry.Ref) {

@@ -42,7 +42,7 @@ type Node struct {
 	shared   map[sharedName]*sharedStore
 	revoked  map[entry.Ref]bool     // by any store's marks, or by this agent
 	stranded map[string][]entry.Ref // by store; see strand
-	retrying map[string]bool        // the stores for which retryStranded has a timer
+	retrying map[string]Options     // by store, while retryStranded has a timer for it
 	chores
 }
 
@@ -51,7 +51,7 @@ func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node 
 	return &Node{
 		scratch: scratch, storeLimit: storeLimit, backends: backends, chores: newChores(),
 		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
-		stranded: map[string][]entry.Ref{}, retrying: map[string]bool{},
+		stranded: map[string][]entry.Ref{}, retrying: map[string]Options{},
 	}
 }
 

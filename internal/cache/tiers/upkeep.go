@@ -185,7 +185,12 @@ func (v *View) upload(ref entry.Ref) (settled bool) {
 	}
 	defer e.Close()
 	if err := v.Shared.shared.unguarded.Put(e); err != nil {
-		return errors.Is(err, syscall.EFBIG)
+		if errors.Is(err, syscall.EFBIG) {
+			return true
+		}
+		v.writeFailed.Store(true) // or each of the program's requests would start another try
+		v.trouble.note(v.Shared, backend.ErrUnavailable)
+		return false
 	}
 	v.Grew(v.Shared, e.Size())
 	if v.noteUse(e, v.Shared); v.copies.Put(e) == nil {
@@ -218,6 +223,9 @@ func (n *Node) sharedStores() (stores []*sharedStore) {
 // Upkeep uploads and packs. It can be killed at any point, and a store that hangs can block it for ever.
 // finished means that no program is at work. Until then it packs only when there is much to gather.
 func (n *Node) Upkeep(finished bool) {
+	if finished {
+		n.queueStranded()
+	}
 	n.uploadAll()
 	for _, s := range n.sharedStores() {
 		n.pack(s, finished)

@@ -71,6 +71,9 @@ func Collect(all *inventory.Inventory, journals *journal.History, policy Policy)
 // Purge removes entries for good: every node drops its copies, and no job that is packing brings them back.
 // That also frees the revocations of all the entries that have gone.
 func Purge(chosen *inventory.Inventory, policy Policy) error {
+	if chosen.Err != nil {
+		return chosen.Err
+	}
 	s := chosen.Store
 	revoked, listErr := s.Revocations()
 	revoked = pinForeign(s, revoked, policy)

@@ -109,7 +109,8 @@ func WithProgress(ctx context.Context, note func()) context.Context {
 	return context.WithValue(ctx, progressKey{}, note)
 }
 
-// Progress is called between the requests of one call, such as the pages of a listing. Its time limit then starts again.
+// Progress is called between the requests of one call, such as the pages of a listing.
+// If no program is waiting for the call, its time limit then starts again.
 func Progress(ctx context.Context) {
 	if note, ok := ctx.Value(progressKey{}).(func()); ok {
 		note()

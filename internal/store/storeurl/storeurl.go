@@ -131,7 +131,7 @@ var serverInList = lazily(`^(?i:\s*(?:redis|valkey)s?)://(?:` +
 	hostPattern + `(?:` + portPattern + dbPattern + `?|` + dbPattern + `)|` +
 	`(?:[^:]|:[^/]|:/[^/])*?:?@` + hostPattern + portPattern + `?` + dbPattern + `?)\s*(?::|$)`)
 
-var mistyped = lazily(`(?i)[^\s:]\s*[\s,;](s3|(redis|valkey)s?)://|(^|:)(redis|valkey)s?(:/[^/]|//).*@`)
+var mistyped = lazily(`(?i)[^\s:]\s*[\s,;](s3|(redis|valkey)s?)://|(^|[\s:,;])(redis|valkey)s?(::|:/[^/]|//).*@`)
 
 // IsMistyped recognises a URL that follows a comma or a space, and a login after too few slashes or no colon.
 // Those would pass for paths, which are shown.

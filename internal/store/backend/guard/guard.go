@@ -45,6 +45,7 @@ type Guard struct {
 	places         chan struct{}         // each call under way has taken an item
 	outage         atomic.Pointer[error] // the answer to every call, while there is one
 
+	patient  bool      // the limit starts again whenever a call makes progress
 	slowness *slowness // nil if the backend may be slow
 
 	// These belong to whoever has set outage, until it is cleared.
@@ -72,7 +73,7 @@ func NewImpatient(inner backend.Backend, limit time.Duration) *Guard {
 // NewPatient is New with limits that only a dead server exceeds.
 func NewPatient(inner backend.Backend) *Guard {
 	g := New(inner, patientLimit)
-	g.perByte = patientTimePerByte
+	g.perByte, g.patient = patientTimePerByte, true
 	return g
 }
 
@@ -103,7 +104,7 @@ func call[T any](ctx context.Context, g *Guard, size int64, operation func(conte
 		done <- err
 	}()
 	inTime, err := await(done, g.limit+time.Duration(size)*g.perByte)
-	for !inTime && progressed.Swap(false) {
+	for !inTime && g.patient && progressed.Swap(false) {
 		inTime, err = await(done, g.limit)
 	}
 	if !inTime {

@@ -41,7 +41,10 @@ func (b *Bucket) call(ctx context.Context, operation, name string, request func(
 	for moved := false; ; moved = true {
 		client, anonymous, err := b.connection.open(ctx)
 		if err == nil && !anonymous {
-			err = refresh(ctx, client.Options().Credentials)
+			// A source that is only slow goes on in the background. One that fails may be corrected in its file.
+			if err = refresh(ctx, client.Options().Credentials); err != nil && ctx.Err() == nil {
+				b.connection.reset("")
+			}
 		}
 		if err != nil {
 			return remote.Failure(operation, name, backend.ErrUnavailable, "cannot use the AWS configuration: "+err.Error())

@@ -1,9 +1,9 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 )
 
@@ -56,8 +57,9 @@ func refresh(ctx context.Context, source aws.CredentialsProvider) error {
 	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
 		return errors.New("the profile's credential_process failed, or printed more than its JSON")
 	}
-	if status, _ := answerOf(err); status != 0 || codeOf(err) != "" {
-		return fmt.Errorf("the source of credentials answered %d %s", status, codeOf(err))
+	_, refused := errors.AsType[smithy.APIError](err)
+	if status, _ := answerOf(err); status != 0 || refused {
+		return errors.New("the source of credentials answered " + cmp.Or(codeOf(err), "with an error"))
 	}
 	return err
 }

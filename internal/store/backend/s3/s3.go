@@ -77,7 +77,7 @@ func (b *Bucket) List(ctx context.Context, folder, prefix string) (names []strin
 		names = nil
 		pages := api.NewListObjectsV2Paginator(client, &api.ListObjectsV2Input{
 			Bucket: &b.url.Host, Prefix: aws.String(inside + prefix), Delimiter: aws.String("/"),
-		})
+		}, func(o *api.ListObjectsV2PaginatorOptions) { o.StopOnDuplicateToken = true })
 		for pages.HasMorePages() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
