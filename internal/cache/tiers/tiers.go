@@ -34,7 +34,7 @@ type Node struct {
 	scratch    string
 	storeLimit time.Duration
 	backends   Backends
-	tidying    sync.Mutex // held while entries are uploaded
+	uploader   chan struct{} // holds an item while entries are uploaded; a test's fake clock would stop at a mutex
 	loaded     entry.Pool
 
 	mutex    sync.Mutex // never held across a call to a store
@@ -49,7 +49,7 @@ type Node struct {
 // NewNode keeps the node tier under scratch, and avoids a shared store for a while if a call takes longer than storeLimit.
 func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node {
 	return &Node{
-		scratch: scratch, storeLimit: storeLimit, backends: backends, chores: newChores(),
+		scratch: scratch, storeLimit: storeLimit, backends: backends, uploader: make(chan struct{}, 1), chores: newChores(),
 		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
 		stranded: map[string][]entry.Ref{}, retrying: map[string]Options{},
 	}

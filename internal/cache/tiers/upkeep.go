@@ -164,8 +164,8 @@ func (v *View) uploadLater(ref entry.Ref) {
 }
 
 func (n *Node) uploadAll() {
-	n.tidying.Lock()
-	defer n.tidying.Unlock()
+	n.uploader <- struct{}{}
+	defer func() { <-n.uploader }()
 	var due map[entry.Ref]*View
 	n.locked(func() { due, n.uploads, n.uploading = n.uploads, nil, false })
 	failing := map[*sharedStore]bool{}
