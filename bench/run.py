@@ -35,6 +35,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "remote-waking": remote.measure_waking,
     "remote-outage": remote.measure_outage,
     "remote-first": remote.measure_first_run,
+    "explain": stores.measure_explain,
     "loose": functools.partial(stores.measure, "loose"),
     "packed": functools.partial(stores.measure, "packed"),
     **{

@@ -17,7 +17,7 @@ FETCH = [sys.executable, WORKLOADS / "cluster/fetch.py"]
 
 # Settings of the machine that runs the tests must not reach the programs under test.
 _FOREIGN = ("JITONCE_", "NUMBA_", "POCL_", "SLURM_", "PYTHONPATH", "XDG_", "PYTEST_")
-_JOURNAL_READERS = ("stats", "explain", "report")
+_JOURNAL_READERS = ("jobs", "stats", "explain", "report")
 
 
 class Process:

@@ -38,6 +38,10 @@ func newProgram(hello client.Hello) *Program {
 		Program: cache.Program{
 			PID: hello.PID, Settings: config.Parse(hello.Settings), Labels: hello.Labels,
 			Started: started, Only: readAllowedKeys(hello.Only),
+			CPU: func() (time.Duration, bool) {
+				now, err := stat.Stat()
+				return now.CPU, err == nil
+			},
 		},
 	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -25,18 +26,19 @@ func (c *Conn) coreVerbs() map[string]Handler {
 		"reject":      c.reject,
 		"loaded":      c.settle(func(t *ticket, _ protocol.Frame) error { t.Loaded(); return nil }),
 		"skip":        c.settle(func(t *ticket, _ protocol.Frame) error { t.Skip(); return nil }),
-		"abandon":     c.settle(abandon),
+		"abandon":     c.settle(c.abandon),
 		"unusable":    c.settle(unusable),
 		"put":         c.settle(put),
 		"bypass":      c.bypass,
 		"flush":       c.flush,
+		"summary":     c.summary,
 		"max-wait":    c.maxWait,
 		"directory":   c.directory,
 		"worker-died": c.workerDied,
 	}
 }
 
-// A ticket is a `get` that the adapter has not yet settled.
+// A ticket is a `get` or a `bypass` that the adapter has not yet settled.
 type ticket struct {
 	*cache.Ticket
 	id int
@@ -83,10 +85,15 @@ func (c *Conn) get(ctx context.Context, frame protocol.Frame) (reply protocol.Fr
 		}
 	})
 	c.Cache.NoteOrigin(fields["origin"])
+	return c.offer(c.Cache.Get(ctx, request), frame), nil
+}
+
+// offer keeps a ticket until the adapter settles it, and returns the reply that hands it over.
+func (c *Conn) offer(opened *cache.Ticket, request protocol.Frame) protocol.Frame {
 	c.lastTicket++
-	t := &ticket{c.Cache.Get(ctx, request), c.lastTicket, fields["check"]}
+	t := &ticket{opened, c.lastTicket, request.Fields["check"]}
 	c.tickets[t.id] = t
-	return t.reply(), nil
+	return t.reply()
 }
 
 func (c *Conn) reject(ctx context.Context, frame protocol.Frame) (protocol.Frame, error) {
@@ -106,16 +113,28 @@ func (c *Conn) settle(how func(*ticket, protocol.Frame) error) Handler {
 			return protocol.Frame{}, err
 		}
 		delete(c.tickets, t.id)
+		if site, given := frame.Fields["site"]; given && json.Unmarshal([]byte(site), &t.Site) != nil {
+			t.Site = nil
+		}
 		defer c.Cache.SaveRecipes()
 		return OK(nil), how(t, frame)
 	}
 }
 
-func abandon(t *ticket, frame protocol.Frame) error {
-	if frame.Fields["unstorable"] == "yes" {
-		t.Refuse(frame.Fields["reason"])
-	} else {
-		t.Abandon(frame.Fields["reason"])
+func (c *Conn) abandon(t *ticket, frame protocol.Frame) error {
+	switch fields := frame.Fields; {
+	case fields["unstorable"] == "yes":
+		t.Refuse(fields["reason"])
+	case fields["lasting"] == "yes":
+		t.Decline(fields["reason"])
+	case fields["until"] == "exit": // The adapter is about to become the compiler, and cannot say when that ends.
+		t.Release(fields["reason"])
+		c.Go(func() {
+			c.Program.Process.Wait()
+			t.Abandon(fields["reason"])
+		})
+	default:
+		t.Abandon(fields["reason"])
 	}
 	return nil
 }
@@ -140,8 +159,7 @@ func put(t *ticket, frame protocol.Frame) error {
 }
 
 func (c *Conn) bypass(_ context.Context, frame protocol.Frame) (protocol.Frame, error) {
-	c.Cache.Bypass(frame.Fields["runtime"], frame.Fields["name"], frame.Fields["reason"])
-	return OK(nil), nil
+	return c.offer(c.Cache.Bypass(frame.Fields["runtime"], frame.Fields["name"], frame.Fields["reason"]), frame), nil
 }
 
 func (c *Conn) flush(context.Context, protocol.Frame) (protocol.Frame, error) {

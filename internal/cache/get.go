@@ -48,7 +48,8 @@ func (s *Session) Get(ctx context.Context, request Request) *Ticket {
 	parts[entry.PartFlavour], parts[entry.PartSalt] = s.cache.flavour, s.Settings.Salt
 	request.Key.Parts = parts
 
-	t := &Ticket{Request: request, session: s, digest: request.Key.Digest(), asked: time.Now()}
+	t := &Ticket{Request: request, session: s, digest: request.Key.Digest()}
+	t.asked = time.Now()
 	if s.cachesNothing() {
 		t.Reason = "the mode is " + string(s.Settings.Mode)
 	} else if t.search = s.renewedTiers().Search(t.digest, &t.Result, s.accepts); s.Only == nil {
@@ -58,11 +59,7 @@ func (s *Session) Get(ctx context.Context, request Request) *Ticket {
 	} else if s.Only[t.digest] || s.Only[AnyKey] {
 		_ = t.search.OnNode() || t.search.InStores()
 	}
-	t.answered = time.Now()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.tickets = append(s.tickets, t)
-	return t
+	return t.open()
 }
 
 // accepts is true of every entry, except in mode recache. That mode is the cure for an input that keys miss, so it

@@ -21,6 +21,9 @@ type Program struct {
 	Labels   host.Labels
 	Started  time.Time // when its `jitonce run` began
 
+	// CPU, if not nil, says how much processor time it has used so far.
+	CPU func() (used time.Duration, known bool)
+
 	// Only, if not nil, holds the keys that may be loaded; nothing is then stored. `jitonce bisect` sets it.
 	Only map[entry.Digest]bool
 }
@@ -114,11 +117,11 @@ func (s *Session) Close() {
 	s.SaveRecipes()
 }
 
-// Bypass records a compile that has no key.
-func (s *Session) Bypass(runtime, name, reason string) {
-	event := s.event(journal.Bypass, time.Now())
-	event.Runtime, event.Name, event.Reason = runtime, name, reason
-	s.record(event)
+// Bypass returns a ticket that only counts and times a compile, which has no key. Settle it by Abandon or Skip.
+func (s *Session) Bypass(runtime, name, reason string) *Ticket {
+	t := &Ticket{Request: Request{Key: entry.Key{Runtime: runtime, Name: name}}, Keyless: true, session: s}
+	t.asked, t.Reason = time.Now(), reason
+	return t.open()
 }
 
 // Revoke retires an entry, so that it is never loaded again. It reports whether the store now says so to every node;
@@ -155,8 +158,12 @@ func (s *Session) record(event journal.Event) {
 	if s.cache.journal(name).Add(event) && name.in != nil {
 		view.Grew(view.Shared, journal.LineSize)
 	}
+	s.log(event)
+}
+
+func (s *Session) log(event journal.Event) {
 	// A program may have hundreds of helpers, whose lines would bury those of its kernels.
-	isHelpers := journal.IsHelper(event.Runtime) && (event.Kind == journal.Hit || event.Kind == journal.Compile)
+	isHelpers := journal.IsHelper(event.Runtime) && event.Kind != journal.Revoked
 	if s.Settings.Log && event.Kind != journal.Use && event.Kind != journal.Origin && !isHelpers {
 		s.notifier.Say(describe(event))
 	}

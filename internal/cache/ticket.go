@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/cache/flight"
@@ -17,11 +16,13 @@ import (
 const maxRejections = 2
 
 // A Ticket is the answer to one Get. Its Entry is nil if the program must compile.
-// Settle a hit by Loaded, Skip or Unusable, and a compile by Put, Abandon or Refuse.
+// Settle a hit by Loaded, Skip or Unusable, and a compile by Put, Abandon, Decline, Refuse or Skip.
 type Ticket struct {
 	Request
 	tiers.Result
-	Keep bool // whether a Put would be stored
+	Keep    bool          // whether a Put would be stored
+	Keyless bool          // it came from Bypass
+	Site    *journal.Site // for the journal, if the adapter tells it before settling a compile
 
 	session    *Session
 	digest     entry.Digest
@@ -32,10 +33,7 @@ type Ticket struct {
 	newData    bool           // another job has stored a kernel that differs from this one only in its data
 	rejections int
 
-	asked, answered time.Time
-	waited          time.Duration
-	nested          time.Duration // spent on the tickets inside this one; guarded by the session's mutex
-	inner           time.Duration // the same, but with helpers' too
+	clock
 }
 
 // Loaded records that the program is using the entry.
@@ -48,8 +46,8 @@ func (t *Ticket) Loaded() {
 	t.flight.End(flight.Failed)
 }
 
-// Skip settles a ticket without a hit: its entry is sound, but was not the one wanted.
-// Such an entry leads on to the one that is, so gc and export must know that the job needed it.
+// Skip settles a ticket with neither a hit nor a compile: its entry is sound but was not the one wanted, or the runtime
+// only made an attempt. Such an entry leads on to the right one, so gc and export must know that the job needed it.
 func (t *Ticket) Skip() {
 	if event := t.settle(journal.Use); t.Entry != nil {
 		event.Entry, event.Reason = t.Entry.ID.String(), ""
@@ -80,7 +78,8 @@ func (t *Ticket) Reject(ctx context.Context, reason string) {
 	if t.rejections++; t.Keep && t.rejections < maxRejections {
 		t.resolve(ctx)
 	}
-	t.Reason, t.answered = reason, time.Now()
+	t.Reason = reason
+	t.start()
 }
 
 // Revoke retires the ticket's entry for every node. It may be called after the session has closed.
@@ -96,7 +95,7 @@ func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error 
 	}
 	meta := entry.Meta{Key: t.Key, Notes: notes, Created: time.Now(), Job: s.Labels.Job, Node: s.Labels.Node, Mode: string(s.Settings.Mode)}
 	source := &watchedReader{Reader: body}
-	switch e, err := entry.Seal(t.digest, meta, t.elapsed(), source, size, s.cache.scratch); {
+	switch e, err := entry.Seal(t.digest, meta, t.cost(), source, size, s.cache.scratch); {
 	case err != nil && source.failed:
 		return err
 	case errors.Is(err, entry.ErrTooLarge):
@@ -107,7 +106,7 @@ func (t *Ticket) Put(body io.Reader, size int64, notes map[string]string) error 
 	default:
 		defer e.Close()
 		event := t.settle(journal.Compile)
-		if event.NotKept = t.publish(e); event.NotKept == "" {
+		if event.NotKept = t.publish(e, event.Seconds); event.NotKept == "" {
 			event.Entry, event.Bytes = e.ID.String(), e.Size()
 			t.noteVariant(e.Size())
 		}
@@ -130,7 +129,7 @@ func (r *watchedReader) Read(data []byte) (int, error) {
 }
 
 // publish stores e and wakes those who wait for it. If it does not store e, it says why.
-func (t *Ticket) publish(e *entry.Entry) (notKept string) {
+func (t *Ticket) publish(e *entry.Entry, seconds float64) (notKept string) {
 	view := t.session.tiers()
 	if !t.flight.Compiling() && (t.search.OnNode() || t.search.InStores()) { // peers were free to compile it too
 		t.Entry.Close()
@@ -147,7 +146,7 @@ func (t *Ticket) publish(e *entry.Entry) (notKept string) {
 		view.UnmarkUnstorable(t.digest)
 	}
 	if t.flight.Compiling() {
-		t.flight.Land(e.Cost)
+		t.flight.Land(time.Duration(seconds * float64(time.Second)))
 	} else {
 		t.session.member.Overtake(t.digest)
 	}
@@ -155,21 +154,39 @@ func (t *Ticket) publish(e *entry.Entry) (notKept string) {
 }
 
 // Abandon records a compile that leaves no entry. All who wait for it then compile for themselves.
-func (t *Ticket) Abandon(reason string) {
-	event := t.settle(journal.Compile)
+func (t *Ticket) Abandon(reason string) { t.abandon(reason, t.Family != "") }
+
+// Decline is Abandon for a compile that the next run will probably have to make too, so it counts as a bypass.
+func (t *Ticket) Decline(reason string) { t.abandon(reason, true) }
+
+// Release does what cannot be left to an Abandon that will come only once the program has ended:
+// it lets those who wait compile for themselves, and prints the program's line of the log.
+func (t *Ticket) Release(reason string) {
 	t.flight.End(flight.Failed)
-	if t.Entry != nil {
-		return
-	}
-	if t.session.cachesNothing() {
-		event.Kind, event.Parts = journal.Bypass, nil
-	} else {
-		event.NotKept, event.AsBypass = reason, t.Family != ""
-	}
-	t.session.record(event)
+	t.session.log(t.unstored(journal.Event{Kind: journal.Compile, Runtime: t.Key.Runtime, Name: t.Key.Name, Reason: t.Reason}, reason))
 }
 
-// Refuse is Abandon for a key whose result can never be stored. No later rank or job waits for a compile of that key,
+func (t *Ticket) abandon(reason string, asBypass bool) {
+	event := t.settle(journal.Compile)
+	t.flight.End(flight.Failed)
+	if t.Entry == nil {
+		event = t.unstored(event, reason)
+		event.AsBypass = asBypass && event.Kind == journal.Compile
+		t.session.record(event)
+	}
+}
+
+// unstored completes the event of a compile that leaves no entry.
+func (t *Ticket) unstored(event journal.Event, reason string) journal.Event {
+	if t.Keyless || t.session.cachesNothing() {
+		event.Kind, event.Parts = journal.Bypass, nil
+	} else {
+		event.NotKept = reason
+	}
+	return event
+}
+
+// Refuse is Decline for a key whose result can never be stored. No later rank or job waits for a compile of that key,
 // until one of them does store it.
 func (t *Ticket) Refuse(reason string) {
 	if t.Keep && t.Entry == nil && !t.unstorable {
@@ -177,38 +194,5 @@ func (t *Ticket) Refuse(reason string) {
 		t.noteVariant(1) // marks could flood the store as entries could
 	}
 	t.flight.End(flight.Unstorable)
-	t.Abandon(reason)
-}
-
-// elapsed is the time that the program has spent on this load or compile, without those nested in it.
-func (t *Ticket) elapsed() time.Duration {
-	t.session.mutex.Lock()
-	defer t.session.mutex.Unlock()
-	return max(time.Since(t.answered)-t.nested, 0)
-}
-
-// settle closes the ticket, and returns its event for the caller to complete and record.
-func (t *Ticket) settle(kind journal.Kind) journal.Event {
-	s := t.session
-	event := s.event(kind, t.asked)
-	event.Runtime, event.Name, event.Key = t.Key.Runtime, t.Key.Name, t.digest.String()
-	event.Waited, event.Seconds, event.Reason = t.waited.Seconds(), t.elapsed().Seconds(), t.Reason
-	if kind == journal.Compile {
-		event.Parts = t.Key.Parts
-	}
-	t.Entry.Close()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if i := slices.Index(s.tickets, t); i >= 0 {
-		if i > 0 {
-			s.tickets[i-1].inner += time.Since(t.asked)
-		}
-		if i > 0 && journal.IsHelper(t.Key.Runtime) { // its time is part of the kernel that it is compiled for
-			s.tickets[i-1].nested += t.nested
-		} else if i > 0 {
-			s.tickets[i-1].nested += time.Since(t.asked)
-		}
-		s.tickets = slices.Delete(s.tickets, i, i+1)
-	}
-	return event
+	t.Decline(reason)
 }

@@ -33,7 +33,7 @@ func (c *cluster) runVariants(names ...string) (loaded, kept int) {
 }
 
 func (c *cluster) counts() (counts journal.Counts) {
-	for _, event := range c.events(journal.Compile) {
+	for _, event := range append(c.events(journal.Compile), c.events(journal.Bypass)...) {
 		counts.Add(event)
 	}
 	return counts
@@ -100,14 +100,16 @@ func TestRanksThatShareNewDataCompileItTwiceInAll(t *testing.T) {
 	})
 }
 
-func TestACompileThatNobodyAskedToCacheIsABypassUnlessItIsStored(t *testing.T) {
+func TestACompileThatCannotBeStoredIsABypass(t *testing.T) {
 	onCluster(t, func(c *cluster) {
 		session := c.session(c.node())
 		c.getVariant(session, "unmarked").Refuse("it holds an address")
 		c.getVariant(session, "failing").Abandon("the compile raised")
 		c.get(session, "marked").Refuse("it holds an address")
+		c.get(session, "declined").Decline("it changed during the compile")
+		c.get(session, "marked and failing").Abandon("the compile raised")
 		session.Close()
-		if counts := c.counts(); counts.Compiles != 1 || counts.Bypasses != 2 {
+		if counts := c.counts(); counts.Compiles != 1 || counts.Bypasses != 4 {
 			c.Fatalf("counted %+v", counts)
 		}
 	})

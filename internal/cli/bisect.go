@@ -60,7 +60,7 @@ func runBisect(command *cobra.Command, program []string) error {
 	out := command.OutOrStdout()
 	switch outcome {
 	case bisect.NotReproduced:
-		fmt.Fprintf(out, "the command did not fail in %d runs: its failure is intermittent, or a bad entry has already been set aside\n", trial.runs)
+		fmt.Fprintf(out, "the command did not fail in %s: its failure is intermittent, or a bad entry has already been set aside\n", ui.Count(trial.runs, "run"))
 	case bisect.NotTheCache:
 		fmt.Fprintln(out, "the cache is not the cause: the command also fails when it loads no stored entry")
 	case bisect.Intermittent:

@@ -62,7 +62,7 @@ func compile(command *cobra.Command, argv, bases []string) error {
 	for i, base := range bases {
 		bases[i], _ = filepath.Abs(base)
 	}
-	if s := values.Settings(); s.Mode != config.Bypass && s.Mode != config.NoCache && !s.LeavesAlone(cc.Runtime) {
+	if s := values.Settings(); s.Mode != config.Bypass && !s.LeavesAlone(cc.Runtime) {
 		if status, handled := cc.Run(argv, bases, values); handled {
 			return exit{status, nil}
 		}

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/jitonce/jitonce/internal/cache"
+	"github.com/jitonce/jitonce/internal/journal"
 	"github.com/jitonce/jitonce/internal/manage/explain"
 	"github.com/jitonce/jitonce/internal/manage/inventory"
 	"github.com/jitonce/jitonce/internal/ui"
@@ -17,8 +17,9 @@ func newExplainCommand() *cobra.Command {
 	var which jobFlags
 	command := &cobra.Command{
 		Use:   "explain [flags] [KERNEL]",
-		Short: "Say why the last job compiled each kernel",
-		Long: `Explain names what changed since the nearest stored entry, or why a kernel cannot be cached.
+		Short: "Say where the last job's compile time went, and what to do about it",
+		Long: `Explain lists the causes of a job's compiles, the costliest first, each with its remedy.
+Then it says for each kernel what changed since the nearest entry, or why it cannot be stored.
 KERNEL is a name or a part of one between dots, and may hold * for any text.`,
 		Example: `  jitonce explain
   jitonce explain solver.step
@@ -26,20 +27,30 @@ KERNEL is a name or a part of one between dots, and may hold * for any text.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	which.add(command)
+	session := command.Flags().String("session", "", "internal: for jitonce.explain()")
+	withText := command.Flags().Bool("with-text", false, "internal: for jitonce.explain()")
+	_, _ = command.Flags().MarkHidden("session"), command.Flags().MarkHidden("with-text")
 	return manage(command, func(m *manager, arguments []string) (result, error) {
-		job, err := which.orLast(m)
-		if err != nil {
-			return nil, err
+		scope := journal.Scope{Session: *session}
+		var err error
+		if *session == "" {
+			if scope.Job, err = which.orLast(m); err != nil {
+				return nil, err
+			}
 		}
 		pattern := append(arguments, "")[0]
-		answer, err := explain.Job(job, pattern, m.journals, m.everyStore())
+		answer, err := explain.Job(scope, pattern, m.journals, m.everyStore())
 		if err != nil {
 			return nil, err
 		}
 		if pattern != "" && answer.Hits+len(answer.Misses) == 0 {
-			return nil, fmt.Errorf("job %s used no kernel called %q; `jitonce ls --job %[1]s` lists those that it did", job, pattern)
+			return nil, fmt.Errorf("job %s used no kernel called %q; `jitonce ls --job %[1]s` lists those that it did", answer.Job, pattern)
 		}
-		return explainResult{answer}, nil
+		found := explainResult{Answer: answer, isAll: pattern == ""}
+		if *withText {
+			found.Shown = answer.Text(ui.Width(nil), found.isAll)
+		}
+		return found, nil
 	}, "read_stores")
 }
 
@@ -53,26 +64,13 @@ func (m *manager) everyStore() []*inventory.Inventory {
 	return stores
 }
 
-type explainResult struct{ *explain.Answer }
+type explainResult struct {
+	*explain.Answer
+	Shown string `json:"text,omitempty"` // only for jitonce.explain(), which takes it out
+	isAll bool   // whether the user named no kernel
+}
 
 func (r explainResult) write(out io.Writer) error {
-	const mostReasons = 6
-	var rows [][]string
-	compiles := 0
-	for _, miss := range r.Misses {
-		compiles += miss.Compiles
-		row := []string{miss.Runtime, kernelTitle(miss.Name, miss.Signature), fmt.Sprint(miss.Compiles), ui.Seconds(miss.Seconds)}
-		for i, why := range miss.Why {
-			if i == mostReasons {
-				rows = append(rows, append(row, fmt.Sprintf("and %d more, which --json lists", len(miss.Why)-i)))
-				break
-			}
-			rows, row = append(rows, append(row, why)), make([]string, len(row))
-		}
-	}
-	err := say(out, "job %s had %s and %s", r.Job, ui.Count(compiles, "compile"), ui.Count(r.Hits, "hit"))
-	if len(rows) == 0 {
-		return err
-	}
-	return errors.Join(err, ui.Table(out, []string{"RUNTIME", "KERNEL", ">TIMES", ">TOOK", "WHY"}, rows))
+	_, err := io.WriteString(out, r.Text(ui.Width(out), r.isAll && ui.IsTerminal(out)))
+	return err
 }

@@ -140,7 +140,7 @@ type jobFlags struct {
 }
 
 func (f *jobFlags) add(command *cobra.Command) {
-	command.Flags().StringVar(&f.job, "job", "", "the job with this `id`, as its scheduler or stats --last gives it")
+	command.Flags().StringVar(&f.job, "job", "", "the job with this `id`, as its scheduler or the command jobs gives it")
 	command.Flags().BoolVar(&f.last, "last", false, "your most recent job")
 	command.MarkFlagsMutuallyExclusive("job", "last")
 }
@@ -161,7 +161,7 @@ func (f jobFlags) resolve(m *manager) (string, error) {
 	}
 	known, err := m.journals.Knows(f.job)
 	if err == nil && !known {
-		err = fmt.Errorf("job %q is not on record for the store %s; `jitonce stats --last` names the most recent one", f.job, m.settings.Store)
+		err = fmt.Errorf("job %q is not on record for the store %s; `jitonce jobs` lists those that are", f.job, m.settings.Store)
 	}
 	return f.job, err
 }

@@ -36,18 +36,19 @@ node, the costliest kernels, and the time saved.`,
 		if err != nil || path == standardStream {
 			return nil, err
 		}
-		return reportResult{path, id, job.Counts, job.Helpers, job.Kernels()}, nil
+		return reportResult{path, id, job.Commands.Main(), job.Counts, job.Helpers, job.Kernels()}, nil
 	})
 }
 
 type reportResult struct {
-	File string `json:"file"`
-	Job  string `json:"job"`
+	File    string `json:"file"`
+	Job     string `json:"job"`
+	Command string `json:"command"`
 	journal.Counts
 	Helpers journal.HelperCounts `json:"helpers"`
 	Kernels []*report.Kernel     `json:"kernels"`
 }
 
 func (r reportResult) write(out io.Writer) error {
-	return say(out, "wrote job %s to %s", r.Job, r.File)
+	return say(out, "wrote %s to %s", journal.Title(r.Job, r.Command), r.File)
 }

@@ -5,12 +5,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
 	"github.com/jitonce/jitonce/internal/ui"
 	"github.com/jitonce/jitonce/internal/version"
@@ -38,7 +35,7 @@ func badUsage(err error) error { return exit{statusUsage, err} }
 func Root() *cobra.Command {
 	return rootOf(
 		newRunCommand(), newEnvCommand(), newCCCommand(), newWarmCommand(),
-		newStatsCommand(), newExplainCommand(), newReportCommand(),
+		newJobsCommand(), newStatsCommand(), newExplainCommand(), newReportCommand(),
 		newLsCommand(), newRmCommand(), newGCCommand(), newVerifyCommand(), newExportCommand(), newImportCommand(),
 		newDoctorCommand(), newBisectCommand(), newConfigCommand(), newVersionCommand(),
 	)
@@ -66,6 +63,7 @@ across processes, nodes and jobs, and never load a damaged or mismatched one.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
+	showSwitchesBare(root)
 	root.AddCommand(commands...)
 	return root
 }
@@ -94,28 +92,10 @@ func Main(name string, arguments []string) int {
 	case started:
 		ending = exit{statusFailure, err}
 	default:
-		ending = exit{statusUsage, fmt.Errorf("%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath())}
+		ending = exit{statusUsage, explainUsageError(command, arguments, err)}
 	}
 	if ending.err != nil {
 		ui.Say(ending.err.Error())
 	}
 	return ending.status
-}
-
-func explainFlagError(command *cobra.Command, err error) error {
-	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
-	if !isUnknown {
-		return err
-	}
-	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if !flag.Hidden {
-			names = append(names, "--"+flag.Name)
-		}
-	})
-	hint := "The valid ones are " + strings.Join(names, ", ")
-	if guess := config.Suggest("--"+unknown.GetSpecifiedName(), names); strings.HasSuffix(guess, "?") {
-		return badUsage(fmt.Errorf("%w; %s %s", err, guess, hint))
-	}
-	return badUsage(fmt.Errorf("%w. %s", err, hint))
 }

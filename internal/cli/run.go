@@ -50,7 +50,7 @@ func run(command *cobra.Command, program []string) error {
 	environment := plan.Env.Pairs()
 	if plan.RunDir != "" {
 		// If no agent can be started, the first adapter that needs one warns. A program that needs none hears nothing.
-		_ = client.AnnounceRun(values, plan.RunDir)
+		_ = client.AnnounceRun(values, plan.RunDir, plan.Env.Get(config.CommandVariable))
 	}
 	err = launch.Exec(program, environment)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -24,7 +24,7 @@ func newStatsCommand() *cobra.Command {
 chooses. The entries and their size are always those of the whole store, as it is now.`,
 		Example: `  jitonce stats --last
   jitonce stats --since 7d
-  jitonce stats --job 81234 --json | jq -e '.compiles == 0'`,
+  jitonce stats --job 81234 --json | jq -e '.compiles + .bypasses == 0'`,
 		Args: cobra.NoArgs,
 	}
 	which.add(command)
@@ -45,13 +45,20 @@ chooses. The entries and their size are always those of the whole store, as it i
 		case err != nil:
 			found.heading = "no job is on record"
 			return found, nil
-		case job != "":
-			found.heading = "job " + job
 		case since.text != "":
 			found.heading = "the last " + since.text
 		}
-		if err := m.journals.Each(journal.Scope{Job: job, Session: *session, Since: since.time}, found.Count); err != nil {
+		var commands journal.Commands
+		err = m.journals.Each(journal.Scope{Job: job, Session: *session, Since: since.time}, func(event journal.Event) {
+			found.Count(event)
+			commands.Add(event)
+		})
+		if err != nil {
 			return nil, err
+		}
+		if job != "" {
+			found.Command = commands.Main()
+			found.heading = journal.Title(job, found.Command)
 		}
 		return found, nil
 	})
@@ -60,6 +67,7 @@ chooses. The entries and their size are always those of the whole store, as it i
 type statsResult struct {
 	*inventory.Stats
 	Job     string `json:"job,omitempty"`
+	Command string `json:"command,omitempty"`
 	Store   string `json:"store"`
 	MaxSize int64  `json:"max_size"`
 	heading string
@@ -81,7 +89,15 @@ func (r *statsResult) write(out io.Writer) error {
 		say(out, "%s; the store %s holds %s of at most %s", r.heading, r.Store, ui.Size(r.Bytes), ui.Size(r.MaxSize)),
 		ui.Table(out, []string{"RUNTIME", ">HITS", ">COMPILES", ">WAITS", ">BYPASSES", ">COMPILING", ">SAVED", ">ENTRIES", ">SIZE"}, rows),
 		r.writeHelpers(out),
+		r.writeHint(out),
 	)
+}
+
+func (r *statsResult) writeHint(out io.Writer) error {
+	if r.Job == "" || r.Bypasses == 0 {
+		return nil
+	}
+	return say(out, "a bypass is a compile that the cache did not keep; `jitonce explain` says why")
 }
 
 func (r *statsResult) writeHelpers(out io.Writer) error {

@@ -206,8 +206,9 @@ func startRun(values config.Values, python string) ([]string, error) {
 	for _, warning := range plan.Warnings {
 		ui.Say(warning)
 	}
-	if plan.RunDir != "" {
-		_ = client.AnnounceRun(values, plan.RunDir) // if no agent can be started, the workers say so
+	const command = "jitonce warm"
+	if plan.Env.Set(config.CommandVariable, command); plan.RunDir != "" {
+		_ = client.AnnounceRun(values, plan.RunDir, command) // if no agent can be started, the workers say so
 	}
 	return warm.WithoutAhead(plan.Env.Pairs()), nil
 }

@@ -11,9 +11,12 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 )
 
-// AnnounceRun tells the agent that this process is about to become a program. It waits for no answer.
-func AnnounceRun(values config.Values, runDir string) error {
-	connection, err := dial(NewHello(Announce, os.Getpid(), values, runDir))
+// AnnounceRun tells the agent that this process is about to become a program, whose host.CommandName is given.
+// It waits for no answer.
+func AnnounceRun(values config.Values, runDir, command string) error {
+	hello := NewHello(Announce, os.Getpid(), values, runDir)
+	hello.Labels.Command = command
+	connection, err := dial(hello)
 	if err != nil {
 		return err
 	}

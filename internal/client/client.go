@@ -57,9 +57,11 @@ func (c *Client) Get(key entry.Key) *Ticket {
 	return ticket
 }
 
-// Bypass records a compile that has no key.
+// Bypass records a compile that has no key, and that lasts until this process ends.
 func (c *Client) Bypass(runtime, name, reason string) {
-	c.Call("bypass", protocol.Fields{"runtime": runtime, "name": name, "reason": reason}, nil)
+	ticket := &Ticket{client: c}
+	ticket.take(c.Call("bypass", protocol.Fields{"runtime": runtime, "name": name, "reason": reason}, nil))
+	ticket.AbandonAtExit(reason)
 }
 
 func (t *Ticket) take(reply protocol.Frame, body []byte) {
@@ -88,6 +90,11 @@ func (t *Ticket) Reject(reason string) {
 
 // Abandon says that nothing will be put.
 func (t *Ticket) Abandon(reason string) { t.call("abandon", protocol.Fields{"reason": reason}, nil) }
+
+// AbandonAtExit is Abandon for a compile that has yet to run, and that lasts until this process ends.
+func (t *Ticket) AbandonAtExit(reason string) {
+	t.call("abandon", protocol.Fields{"reason": reason, "until": "exit"}, nil)
+}
 
 // Refuse is Abandon for a result that can never be stored, so that nobody waits for a compile of this key again.
 func (t *Ticket) Refuse(reason string) {

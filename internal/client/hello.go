@@ -13,6 +13,7 @@ import (
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
+	"github.com/jitonce/jitonce/internal/node/proc"
 	"github.com/jitonce/jitonce/internal/node/rundir"
 	"github.com/jitonce/jitonce/internal/protocol"
 )
@@ -52,8 +53,12 @@ type Hello struct {
 func NewHello(role Role, pid int, values config.Values, runDir string) Hello {
 	scratch := host.FindScratch(values["local"].Text)
 	runDir = rundir.OnThisNode(cmp.Or(runDir, rundir.NewRun(scratch.Path)), scratch.Path)
+	labels := currentLabels(runDir)
+	if labels.Command = os.Getenv(config.CommandVariable); labels.Command == "" && role == HandOver { // as after enable()
+		labels.Command = host.CommandName(proc.ID{PID: pid}.Arguments())
+	}
 	return Hello{
-		Role: role, PID: pid, Labels: currentLabels(runDir), RunDir: runDir,
+		Role: role, PID: pid, Labels: labels, RunDir: runDir,
 		Only: os.Getenv(OnlyVariable), Warning: scratch.Warning, Settings: values.Texts(), scratch: scratch.Path,
 		serverVariables: serverVariables(values.Settings()),
 	}

@@ -18,6 +18,9 @@ const Prefix = "JITONCE_"
 // InternalPrefix starts the variables that jitonce's own parts pass to each other. They may change in any release.
 const InternalPrefix = Prefix + "INTERNAL_"
 
+// CommandVariable names what `jitonce run` started, for the journals of all its descendants.
+const CommandVariable = InternalPrefix + "COMMAND"
+
 // SourceDefault is the source of a value that nobody set.
 const SourceDefault = "default"
 

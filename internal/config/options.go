@@ -53,6 +53,7 @@ func Options() []Option {
 		{Name: "isolate", Separator: ",", clean: cleanIsolation},
 		{Name: "builders", Separator: ",", clean: cleanBuilder},
 		{Name: "log", Flag: "verbose", Default: "false", Switch: true, clean: cleanSwitch, Help: "print a line for each hit, compile, wait and bypass"},
+		{Name: "summary", Flag: "summary", Default: "false", Switch: true, clean: cleanSwitch, Help: "as a Python program ends, print one line on its compiles and hits"},
 	}
 }
 

@@ -39,6 +39,7 @@ type Settings struct {
 	Isolate    map[string]string  // a runtime's name, and its cache variable
 	Builders   map[string]Builder // by the tool's name; nil if there are none
 	Log        bool
+	Summary    bool
 
 	withPasswords map[string]string
 }
@@ -62,6 +63,7 @@ func Parse(texts map[string]string) Settings {
 		OnHang:     texts["on_hang"],
 		Isolate:    map[string]string{},
 		Log:        texts["log"] == "true",
+		Summary:    texts["summary"] == "true",
 	}
 	settings.setStores(texts["store"], texts["read_stores"])
 	settings.MaxWait, _ = ParseDuration(texts["max_wait"])

@@ -23,12 +23,12 @@ func (c *Counts) Add(event Event) {
 	case event.Kind == Hit:
 		c.Hits += times
 		c.SecondsSaved += max(event.Saved-event.Seconds, 0) * float64(times)
-	case event.Kind == Compile && !event.AsBypass:
+	case !event.IsBypass():
 		c.Compiles++
 		c.SecondsCompiling += event.Seconds
 	default:
-		c.Bypasses++
-		c.SecondsCompiling += event.Seconds
+		c.Bypasses += times
+		c.SecondsCompiling += event.Seconds * float64(times)
 	}
 	if event.Waited > 0 {
 		c.Waits += times

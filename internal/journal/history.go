@@ -46,16 +46,18 @@ func Open(scratch string, shared *store.Store) (*History, error) {
 
 // A Scope selects events. The zero Scope selects all.
 type Scope struct {
-	Job     string
-	Session string // if it is set, Job is ignored
-	Since   time.Time
+	Job        string
+	Step, Task string // each narrows Job, if it is set
+	Session    string // if it is set, Job is ignored
+	Since      time.Time
 }
 
 func (s Scope) includes(event Event) bool {
 	if s.Session != "" {
-		return cmp.Or(event.Session, event.Job) == s.Session && !event.Time.Before(s.Since)
+		return event.Run() == s.Session && !event.Time.Before(s.Since)
 	}
-	return (s.Job == "" || event.Job == s.Job) && !event.Time.Before(s.Since)
+	fits := func(wanted, label string) bool { return wanted == "" || label == wanted }
+	return fits(s.Job, event.Job) && fits(s.Step, event.Step) && fits(s.Task, event.Task) && !event.Time.Before(s.Since)
 }
 
 // Each visits the events in a scope. Those of one process come in the order in which they ended.

@@ -5,6 +5,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -43,22 +44,42 @@ type Event struct {
 	Key     string `json:"key,omitempty"`   // the digest
 	Entry   string `json:"entry,omitempty"` // the id of the entry loaded or stored; empty if a compile was not stored
 	Bytes   int64  `json:"bytes,omitempty"`
-	Repeats int    `json:"repeats,omitempty"` // how many more hits like this one, by any rank on its node, have no line
+	Repeats int    `json:"repeats,omitempty"` // how many more hits or bypasses like this one, by any rank on its node, have no line
 
 	Waited  float64 `json:"waited,omitempty"`  // seconds spent waiting for a peer
 	Seconds float64 `json:"seconds,omitempty"` // seconds then spent loading or compiling, without nested kernels
-	Saved   float64 `json:"saved,omitempty"`   // for a hit, the seconds that its compile took
+	Saved   float64 `json:"saved,omitempty"`   // for a hit, the seconds that its compile would take on an idle node
 
 	Source  string            `json:"source,omitempty"`   // for a hit: node, store or read store
 	Reason  string            `json:"reason,omitempty"`   // why the cache could not serve it, unless the key was simply absent
 	NotKept string            `json:"not_kept,omitempty"` // why a compile was not stored
 	Parts   map[string]string `json:"parts,omitempty"`    // for a compile, the key's parts
 	Origin  *recipe.Origin    `json:"origin,omitempty"`
+	Site    *Site             `json:"site,omitempty"`
 
-	// AsBypass marks a compile that even a warm run makes, of a kernel that the program did not ask to have cached:
-	// it cannot be stored, or only its data is new. It is counted as a bypass, and explained as a compile.
+	// AsBypass marks a compile that even a warm run makes: it cannot be stored, or the program did not ask to have it
+	// cached and only its data is new. It is counted as a bypass, and explained as a compile.
 	AsBypass bool `json:"as_bypass,omitempty"`
 }
+
+// A Site is where a compiled kernel stands in the program's source. No key holds that, but `explain` needs it.
+type Site struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Modified is when the source last changed, in seconds since 1970. It is zero for code that the program generated.
+	Modified float64 `json:"modified,omitempty"`
+	// Code is a digest of the code of the kernel and its callees, without the data that they read.
+	Code string `json:"code,omitempty"`
+	// These two are by the names of the key's parts.
+	Reads map[string]int    `json:"reads,omitempty"` // the line on which it first reads a variable
+	Calls map[string]string `json:"calls,omitempty"` // the name of the function that a variable holds
+}
+
+// IsBypass reports whether the event counts as a bypass.
+func (e Event) IsBypass() bool { return e.Kind == Bypass || e.AsBypass }
+
+// Run names the `jitonce run`, or the enabled process, that an event belongs to. A scheduler's job may have many.
+func (e Event) Run() string { return cmp.Or(e.Session, e.Job) }
 
 // Ref names the entry that the event loaded or stored.
 func (e Event) Ref() (entry.Ref, error) { return entry.ParseRef(e.Key + "." + e.Entry) }

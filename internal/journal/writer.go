@@ -17,7 +17,7 @@ const (
 	// Beyond this many unwritten events, the store has hung, and later events are dropped.
 	maxPending = 1 << 16
 
-	// After this many events, a node's hits on one entry share a line for a while.
+	// After this many events, a node's hits on one entry share a line for a while, and so do its bypasses of one kernel.
 	// A line for each rank and kernel would make a large job's journals outweigh its entries.
 	detailedEvents = 1000
 	foldFor        = 5 * time.Second
@@ -44,16 +44,16 @@ type Writer struct {
 	mutex     sync.Mutex
 	pending   []Event
 	count     int
-	folded    map[foldedHit]*Event
+	folded    map[likeness]*Event
 	wantFlush bool
 	idle      chan struct{} // closed when the writing goroutine ends; nil if there is none
 }
 
-// A foldedHit is what the hits that share a line have in common.
-type foldedHit struct {
-	job, session, key, entry string
-	kind                     Kind
-	waited                   bool
+// A likeness is what the events that share a line have in common.
+type likeness struct {
+	job, session, runtime, name, key, entry, reason string
+	kind                                            Kind
+	waited                                          bool
 }
 
 // NewWriter creates no file until the first event. A second place is used for as long as the first one fails.
@@ -83,7 +83,7 @@ func encode(events []Event) []byte {
 func (w *Writer) Add(event Event) (ownLine bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.count++; w.count > detailedEvents && (event.Kind == Hit || event.Kind == Use) {
+	if w.count++; w.count > detailedEvents && (event.Kind == Hit || event.Kind == Use || event.Kind == Bypass) {
 		return w.fold(event)
 	}
 	if len(w.pending) < maxPending {
@@ -97,9 +97,9 @@ func (w *Writer) Add(event Event) (ownLine bool) {
 	return true
 }
 
-// fold holds a hit back for a few seconds, so that others like it can join its line.
+// fold holds an event back for a few seconds, so that others like it can join its line.
 func (w *Writer) fold(event Event) (ownLine bool) {
-	name := foldedHit{event.Job, event.Session, event.Key, event.Entry, event.Kind, event.Waited > 0}
+	name := likeness{event.Job, event.Session, event.Runtime, event.Name, event.Key, event.Entry, event.Reason, event.Kind, event.Waited > 0}
 	if first := w.folded[name]; first != nil {
 		first.Repeats++
 		share := 1 / float64(first.Repeats+1) // its times are means, so that sums stay true
@@ -108,14 +108,14 @@ func (w *Writer) fold(event Event) (ownLine bool) {
 		return false
 	}
 	if w.folded == nil {
-		w.folded = map[foldedHit]*Event{}
+		w.folded = map[likeness]*Event{}
 		time.AfterFunc(foldFor, w.Unfold)
 	}
 	w.folded[name] = &event
 	return true
 }
 
-// Unfold begins to write the hits that are being held back. Call it when a program ends,
+// Unfold begins to write the events that are being held back. Call it when a program ends,
 // since a scheduler may kill the agent right after.
 func (w *Writer) Unfold() {
 	w.mutex.Lock()

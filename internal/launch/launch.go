@@ -21,6 +21,8 @@ const (
 	BinaryVariable  = config.InternalPrefix + "BINARY"
 	HooksVariable   = config.InternalPrefix + "HOOKS"
 	importsVariable = config.InternalPrefix + "IMPORTS"
+	// The first Python of a run sets this, so that those which it starts print no summary of their own.
+	summaryVariable = config.InternalPrefix + "SUMMARY"
 )
 
 // A Plan is a run that has not begun.
@@ -54,6 +56,10 @@ func Prepare(values config.Values, command []string, all []Runtime) (*Plan, erro
 	}
 	plan.Env.Set(BinaryVariable, setup.Binary)
 	plan.Env.SetPath(rundir.Variable, setup.RunDir)
+	if len(command) > 0 {
+		plan.Env.Set(config.CommandVariable, host.CommandName(command))
+		delete(plan.Env.values, summaryVariable)
+	}
 
 	var imports []string
 	for _, runtime := range all {

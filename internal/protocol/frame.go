@@ -11,7 +11,7 @@ import (
 )
 
 // Version changes whenever either side could misread the other.
-const Version = "1"
+const Version = "2"
 
 // Limits on a frame. The body is streamed, never held.
 const (

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/term"
 )
@@ -33,7 +34,7 @@ func Width(w io.Writer) int {
 
 // Wrap makes text safe to show, and breaks it into lines of at most width characters, each ending in a newline.
 // The first line starts with first, and the others with rest. A line breaks at a space, if it can at one outside
-// backquotes, so that a command stays whole.
+// backquotes and not after a digit, so that a command stays whole and a number keeps its unit.
 func Wrap(text string, width int, first, rest string) string {
 	var lines strings.Builder
 	left, quoted := []rune(Text(text)), false
@@ -57,7 +58,7 @@ func breakPoint(line []rune, quoted bool) int {
 	lastSpace, lastUnquoted := 0, 0
 	for i, character := range line {
 		if quoted = quoted != (character == '`'); character == ' ' {
-			if lastSpace = i; !quoted {
+			if lastSpace = i; !quoted && (i == 0 || !unicode.IsDigit(line[i-1])) {
 				lastUnquoted = i
 			}
 		}

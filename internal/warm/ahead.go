@@ -13,6 +13,7 @@ import (
 	"github.com/jitonce/jitonce/internal/protocol"
 	"github.com/jitonce/jitonce/internal/recipe"
 	"github.com/jitonce/jitonce/internal/store"
+	"github.com/jitonce/jitonce/internal/ui"
 )
 
 // A crew is the workers that an agent runs for one job, and that job's processes on this node.
@@ -121,7 +122,7 @@ func (c *crew) serve(ctx context.Context) {
 			log.Printf("cannot compile ahead of job %s: %v", m.program.Labels.Job, err)
 			return
 		} else if ctx.Err() == nil && len(result.Skipped) > 0 {
-			log.Printf("skipped %d recipes ahead of job %s, such as %v", len(result.Skipped), m.program.Labels.Job, result.Skipped[0])
+			log.Printf("skipped %s ahead of job %s, such as %v", ui.Count(len(result.Skipped), "recipe"), m.program.Labels.Job, result.Skipped[0])
 		}
 	}
 }

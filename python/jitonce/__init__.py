@@ -11,10 +11,21 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
+from ._explain import Explanation, explain
 from ._stats import Stats, stats
 from ._switch import disable, enable
 
-__all__ = ["Stats", "disable", "enable", "stats"]
+__all__ = ["Explanation", "Stats", "disable", "enable", "explain", "stats"]
+
+
+def load_ipython_extension(_shell: object) -> None:
+    """IPython calls this for `%load_ext jitonce`."""
+    enable()
+
+
+def unload_ipython_extension(_shell: object) -> None:
+    disable()
+
 
 if TYPE_CHECKING:
     from . import dask as dask

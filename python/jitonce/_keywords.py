@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PATHS = ("store", "local", "read_stores")
-_SWITCHES = ("group_store", "trust_store", "log")
+_SWITCHES = ("group_store", "trust_store", "log", "summary")
 _DURATIONS = ("max_wait", "hang_after", "since")
 _SEPARATORS = {"read_stores": ":", "runtimes": ",", "isolate": ",", "builders": ","}
 _KINDS = {

@@ -49,7 +49,8 @@ class Stats(dict[str, Any]):
         )
 
     def _heading(self) -> str:
-        return f"jitonce: {self._scope}; the store {self.store} holds {self.entries} entries in {_size(self.bytes)}"
+        entries = "1 entry" if self.entries == 1 else f"{self.entries} entries"
+        return f"jitonce: {self._scope}; the store {self.store} holds {entries} in {_size(self.bytes)}"
 
     def _rows(self) -> list[list[str]]:
         rows = [["runtime", *(title for title, _, _ in _COLUMNS)]]
@@ -67,16 +68,20 @@ def stats(
     `job` counts a scheduler's job instead, and `since` every job within that time.
     With `store` alone, or in a process that was never enabled, it counts all jobs on record.
     """
-    settings = {**_switch.chosen, **({} if store is None else {"store": spell("store", store)})}
-    environment = {**os.environ, **{variable(name): text for name, text in settings.items()}}
     flags = {name: spell(name, value) for name, value in {"job": job, "since": since}.items() if value is not None}
     if not flags and store is None and _switch.session():
         flags["session"] = _switch.session()
-    _switch.flush_journal()
-    found = Stats(_binary.ask(environment, "stats", *(f"--{name}={text}" for name, text in flags.items())))
+    found = Stats(_binary.ask(prepare_query(store), "stats", *(f"--{name}={text}" for name, text in flags.items())))
     for name, text in flags.items():
         found._scope = {"job": f"job {text}", "since": f"the last {since}", "session": "this session"}[name]
     return found
+
+
+def prepare_query(store: _switch.Path | None) -> dict[str, str]:
+    """Have this node's journal written out, and return the environment for a command that reads it."""
+    settings = {**_switch.chosen, **({} if store is None else {"store": spell("store", store)})}
+    _switch.flush_journal()
+    return {**os.environ, **{variable(name): text for name, text in settings.items()}}
 
 
 def _size(count: float) -> str:

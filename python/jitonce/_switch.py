@@ -29,6 +29,32 @@ _replaced: dict[str, str | None] = {}  # the user's own values of our variables
 _lock = threading.RLock()
 
 
+class Enabled:
+    """What enable() returns. At the end of a `with` block, it puts back the state from before that call."""
+
+    def __init__(self, keywords: dict[str, str], *, was_on: bool) -> None:
+        self._keywords, self._was_on = keywords, was_on
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        with _lock:
+            if self._was_on:
+                keywords: dict[str, Any] = {**dict.fromkeys(chosen, ""), **self._keywords}
+                enable(**keywords)
+            else:
+                disable()
+                chosen.clear()
+                chosen.update(self._keywords)
+
+    def __repr__(self) -> str:
+        return "<jitonce is enabled>"
+
+    def _ipython_display_(self) -> None:
+        """A cell that ends in enable() shows nothing."""
+
+
 @naming_valid_keywords
 def enable(
     *,
@@ -49,18 +75,20 @@ def enable(
     isolate: Mapping[str, str] | None = None,
     builders: Mapping[str, Mapping[str, str]] | None = None,
     log: bool | None = None,
-) -> None:
+    summary: bool | None = None,
+) -> Enabled:
     """Share the compiles of this process, and of the processes and jobs that it starts from now on.
 
     Each keyword is the setting of that name in `jitonce config`, and overrides variables and files.
     One that is left out keeps the value of an earlier call; "" withdraws that value.
-    What the call came too late for is said on stderr.
+    What the call came too late for is said on stderr. In a `with` statement, the block's end undoes the call.
 
     Raises TypeError or ValueError for a bad keyword or value, and then changes nothing.
     """
     given = {name: spell(name, value) for name, value in dict(locals()).items() if value is not None}
     with _lock:
         session()
+        undo = Enabled(dict(chosen), was_on=bool(os.environ.get(_binary.VARIABLE)))
         wanted = {**chosen, **given}
         changes = _plan(wanted)
         missed = _late.describe(changes)
@@ -76,6 +104,7 @@ def enable(
             missed.append(f"the Python hooks did not load ({error!r}); compiling privately. Try `jitonce doctor`")
         for text in missed:
             _binary.say_once(text)
+    return undo
 
 
 def disable() -> None:

@@ -58,3 +58,24 @@ def test_a_plain_go_build_is_static_and_keeps_descriptors_closed(cluster, tmp_pa
     headers = subprocess.run(["readelf", "-l", tmp_path / "jitonce"], capture_output=True, text=True, check=True)
     assert "INTERP" not in headers.stdout
     cluster.run_plain("sh", "-c", '"$0" run test ! -e /proc/self/fd/0 <&-', tmp_path / "jitonce")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["python", "job.py"], "jitonce run python"),
+        (["./job.sh", "--steps=3"], "jitonce run python"),
+        (["clear"], "rm --all"),
+        (["clean"], "rm --all"),
+        (["stat"], "stats"),
+    ],
+)
+def test_a_word_that_is_no_command_gets_the_command_that_was_meant(cluster, arguments, advice):
+    assert advice in cluster.jitonce(*arguments, status=125).stderr
+
+
+def test_help_shows_switches_without_a_value(cluster):
+    for command in ([], ["run"], ["help", "rm"], ["doctor"], ["completion", "bash"]):
+        text = cluster.jitonce(*command, "--help").stdout
+        assert "--help  " in text
+        assert "[=" not in text

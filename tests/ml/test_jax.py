@@ -1,3 +1,4 @@
+import json
 import re
 
 import environments
@@ -61,6 +62,23 @@ def test_loaded_functions_use_the_devices_and_callbacks_of_their_own_process(clu
     warm = cluster.run(*program, -1, node="b")
     assert (warm.stdout, warm.stderr) == (cluster.run_plain(*program, -1).stdout, "")
     assert cluster.entry_files() == entries != []
+
+
+@pytest.mark.parametrize("environment", ["ml", pytest.param("ml-oldest", marks=pytest.mark.long)])
+def test_a_function_with_a_host_callback_is_counted_in_every_run(cluster, environment):
+    program = """if True:
+        import jax, numpy
+        jax.jit(lambda x: x + 1)(numpy.float32(1))
+        jax.jit(lambda x: jax.pure_callback(numpy.negative, x, x))(numpy.float32(1))
+    """
+    for node in "ab":
+        cluster.run(environments.python(environment), "-c", program, node=node, env=dumping(cluster, node))
+        dumped = list(cluster.work.glob(f"dumps/{node}/*before_optimizations.txt"))
+        stats = json.loads(cluster.jitonce("stats", "--last", "--json").stdout)
+        assert (stats["compiles"] + stats["bypasses"], stats["hits"]) == (len(dumped), 2 - len(dumped))
+        assert bool(stats["seconds_compiling"]) == bool(dumped)
+        print(node, stats["compiles"], stats["bypasses"], cluster.jitonce("explain").stdout)
+    assert stats["compiles"] == 0
 
 
 def test_what_was_compiled_for_one_thread_is_not_given_to_many(cluster, ml_python):

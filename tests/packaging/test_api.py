@@ -199,6 +199,39 @@ def test_it_says_what_pocl_gets_without_the_preload(cluster, wheel, tmp_path):
     assert "keeps its earlier settings" in cluster.run("python", "-c", resalt).stderr
 
 
+def test_a_with_block_is_undone_and_explained(user):
+    program = """
+    before = dict(os.environ)
+    with jitonce.enable(salt="outer"):
+        with jitonce.enable(numba="marked", salt="inner"):
+            numba.njit(lambda: 1)()
+        assert (os.environ["JITONCE_SALT"], os.environ.get("JITONCE_NUMBA")) == ("outer", None)
+        marked()(1)
+    assert dict(os.environ) == before
+    numba.njit(lambda: 2)()
+
+    found = jitonce.explain()
+    assert (found.command, len(found.kernels), len(jitonce.explain("kernel").kernels)) == ("python job.py", 2, 1)
+    assert "<lambda>" in repr(found) and "<lambda>" not in found._repr_html_()
+    print(found)
+    jitonce.enable()
+    assert "JITONCE_SALT" not in os.environ
+    """
+    done = run(user, program)
+    assert "1 function lacks `cache=True`" in done.stdout
+    assert done.stderr == ""
+
+
+def test_ipython_loads_the_extension(user):
+    cells = ["%load_ext jitonce", "import jitonce, numba", "numba.njit(lambda: 1)()", "jitonce.enable()"]
+    cells += ["jitonce.explain()", "%unload_ext jitonce", "numba.njit(lambda: 2)()", "jitonce.stats().compiles + 40"]
+    shell = "from IPython import InteractiveShell; shell = InteractiveShell.instance()"
+    done = user.run_plain("python", "-c", f"{shell}\nfor cell in {cells}: shell.run_cell(cell).raise_error()")
+    shown = [text.partition(": ")[2].strip() for text in done.stdout.split("Out[")[1:]]
+    assert "1 kernel compiled for the first time" in shown.pop(2)
+    assert shown == ["1", "", "2", "41"]
+
+
 def test_every_setting_is_a_keyword(user):
     program = """
     import datetime, json, os, pathlib, jitonce
@@ -207,7 +240,7 @@ def test_every_setting_is_a_keyword(user):
         store=here / "é s", read_stores=[here / "a", "~/b"], group_store=False, trust_store=True, local=b"node",
         mode="ReadOnly", runtimes=["-pocl", "+jax"], numba="all", salt=7, max_wait=datetime.timedelta(seconds=90),
         ahead=2, max_size=2**30, hang_after=0.5, on_hang="ignore", isolate={"mytool": "MYTOOL_CACHE_DIR"},
-        builders={"other": {"directory": "OTHER_DIR", "cc": "OTHER_CC"}}, log=True,
+        builders={"other": {"directory": "OTHER_DIR", "cc": "OTHER_CC"}}, log=True, summary=False,
     )
     assert list(settings) == list(jitonce.enable.__wrapped__.__kwdefaults__)
     jitonce.enable(**settings)
@@ -219,7 +252,7 @@ def test_every_setting_is_a_keyword(user):
     assert list(got.values()) == [
         *(f"{user.work}/é s", f"{user.work}/a:{user.home}/b", "false", "true", f"{user.work}/node", "readonly"),
         *("-pocl,+jax", "all", "7", "1m30s", "2", "1G", "500ms", "ignore", "mytool=MYTOOL_CACHE_DIR"),
-        *("other.directory=OTHER_DIR,other.cc=OTHER_CC", "true"),
+        *("other.directory=OTHER_DIR,other.cc=OTHER_CC", "true", "false"),
     ]
 
 

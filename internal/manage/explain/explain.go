@@ -37,75 +37,110 @@ type Miss struct {
 	Cause     Cause    `json:"cause"`
 	Why       []string `json:"why"`
 	Changes   []Change `json:"changes,omitempty"`
+	File      string   `json:"file,omitempty"`
+	Line      int      `json:"line,omitempty"`
 
-	events   []journal.Event   // the earliest is first; the others lose their parts, to save memory
-	notes    map[string]string // of the entry that it stored
-	earlier  journal.Event     // the last event about its key before the compile
-	stored   []string          // the ids of its key's entries, as they are now
-	nearest  *neighbour
-	distance int
+	events     []journal.Event   // the earliest is first; the others lose their parts, to save memory
+	notes      map[string]string // of the entry that it stored
+	earlier    journal.Event     // the last event about its key before the compile
+	stored     []string          // the ids of its key's entries, as they are now
+	nearest    comparison
+	isSibling  bool   // the nearest entry is of another kernel, and not of this one as it used to be
+	formerCode string // the Site.Code of the nearest entry, if a journal has it
+	root       *Miss
 }
 
 // An Answer is about one job.
 type Answer struct {
-	Job    string  `json:"job"`
-	Hits   int     `json:"hits"`
-	Misses []*Miss `json:"kernels"`
+	Job     string  `json:"job"`
+	Command string  `json:"command"`
+	Hits    int     `json:"hits"`
+	Causes  []*Sum  `json:"causes"`
+	Misses  []*Miss `json:"kernels"`
+
+	runs map[string]*run
 }
 
 type kernel struct{ runtime, name string }
 
-// Job explains a job's compiles of the kernels that fit a pattern, or of all if that is empty.
-func Job(job, pattern string, journals *journal.History, stores []*inventory.Inventory) (*Answer, error) {
-	answer, err := gather(job, pattern, journals)
+// A run is one `jitonce run` of the job.
+type run struct {
+	began time.Time
+	keys  map[string]bool // that it compiled or loaded
+}
+
+// Job explains the compiles in a scope of the kernels that fit a pattern, or of all if that is empty.
+func Job(scope journal.Scope, pattern string, journals *journal.History, stores []*inventory.Inventory) (*Answer, error) {
+	answer, err := gather(scope, pattern, journals)
 	if err != nil || len(answer.Misses) == 0 {
 		return answer, err
 	}
-	named := map[kernel][]*Miss{}
-	keyed := map[string]*Miss{}
-	for _, miss := range answer.Misses {
-		if miss.Key != "" {
-			name := kernel{miss.Runtime, miss.Name}
-			named[name], keyed[miss.Key] = append(named[name], miss), miss
-		}
-	}
-	stored := map[string]bool{}
-	for _, other := range readStores(stores, named, keyed) {
-		stored[other.key] = true
-		for _, miss := range named[other.kernel] {
-			miss.consider(other)
-		}
-	}
-	err = journals.Each(journal.Scope{}, func(event journal.Event) {
-		if miss := keyed[event.Key]; miss != nil && miss.follows(event.Time) && event.Time.After(miss.earlier.Time) {
-			miss.earlier = event
-		}
-		// Journals also remember the inputs of entries that have gone, and of those that no store ever had.
-		if name := (kernel{event.Runtime, event.Name}); event.Kind == journal.Compile && event.Entry != "" && !stored[event.Key] {
-			for _, miss := range named[name] {
-				miss.consider(&neighbour{name, event.Key, event.Time, event.Parts, nil})
-			}
-		}
-	})
-	for _, miss := range answer.Misses {
-		miss.conclude()
-	}
+	err = answer.compare(journals, stores)
+	findRoots(answer.Misses) // a root need not fit the pattern
+	answer.Misses = slices.DeleteFunc(answer.Misses, func(m *Miss) bool { return !fits(pattern, m.Name) })
+	answer.Causes = summarise(answer.Misses)
 	return answer, err
 }
 
+func fits(pattern, name string) bool { return pattern == "" || inventory.MatchName(pattern, name) }
+
+// compare finds each miss's cause, from what the stores and all the journals know of its key and its name.
+func (a *Answer) compare(journals *journal.History, stores []*inventory.Inventory) error {
+	named := map[kernel]*namesakes{}
+	keyed := map[string]*Miss{}
+	for _, miss := range a.Misses {
+		if miss.Key != "" {
+			named[kernel{miss.Runtime, miss.Name}], keyed[miss.Key] = &namesakes{}, miss
+		}
+	}
+	stored, codes := readStores(stores, named, keyed), map[string]string{}
+	err := journals.Each(journal.Scope{}, func(event journal.Event) {
+		if miss := keyed[event.Key]; miss != nil && event.Time.Before(miss.events[0].Time) && event.Time.After(miss.earlier.Time) {
+			miss.earlier = event
+		}
+		others := named[kernel{event.Runtime, event.Name}]
+		if others == nil || event.Kind != journal.Compile || event.Entry == "" {
+			return
+		}
+		if event.Site != nil {
+			codes[event.Key] = event.Site.Code
+		}
+		if !stored[event.Key] { // Journals remember the inputs of entries that have gone, and of those that no store ever had.
+			others.all = append(others.all, &neighbour{event.Key, event.Time, event.Parts, nil})
+		}
+	})
+	for _, others := range named {
+		others.index()
+	}
+	for _, miss := range a.Misses {
+		if miss.Key != "" {
+			miss.findNearest(named[kernel{miss.Runtime, miss.Name}], a.runs[miss.events[0].Run()])
+		}
+		if miss.nearest.neighbour != nil {
+			miss.formerCode = codes[miss.nearest.key]
+		}
+		miss.conclude()
+	}
+	return err
+}
+
 // gather groups a job's compiles by key, and its bypasses by reason.
-func gather(job, pattern string, journals *journal.History) (*Answer, error) {
+func gather(scope journal.Scope, pattern string, journals *journal.History) (*Answer, error) {
 	type identity struct {
 		kernel
 		key, reason string
 	}
-	answer, misses := &Answer{Job: job}, map[identity]*Miss{}
-	err := journals.Each(journal.Scope{Job: job}, func(event journal.Event) {
-		if !journal.IsKernel(event) || (pattern != "" && !inventory.MatchName(pattern, event.Name)) {
+	answer, misses := &Answer{Job: scope.Job, Causes: []*Sum{}, runs: map[string]*run{}}, map[identity]*Miss{}
+	var commands journal.Commands
+	err := journals.Each(scope, func(event journal.Event) {
+		answer.Job = cmp.Or(answer.Job, event.Job)
+		if commands.Add(event); !journal.IsKernel(event) {
 			return
 		}
-		if event.Kind == journal.Hit {
-			answer.Hits += 1 + event.Repeats
+		if answer.noteUse(event); event.Kind == journal.Hit {
+			if fits(pattern, event.Name) {
+				answer.Hits += 1 + event.Repeats
+			}
 			return
 		}
 		id := identity{kernel{event.Runtime, event.Name}, event.Key, ""}
@@ -117,51 +152,63 @@ func gather(job, pattern string, journals *journal.History) (*Answer, error) {
 		}
 		misses[id].add(event)
 	})
-	answer.Misses = slices.AppendSeq([]*Miss{}, maps.Values(misses))
+	answer.Command, answer.Misses = commands.Main(), slices.AppendSeq([]*Miss{}, maps.Values(misses))
 	slices.SortFunc(answer.Misses, func(a, b *Miss) int {
 		return cmp.Or(a.events[0].Time.Compare(b.events[0].Time), cmp.Compare(a.Key, b.Key))
 	})
+	answer.Job = cmp.Or(answer.Job, scope.Session)
 	return answer, err
 }
 
+func (a *Answer) noteUse(event journal.Event) {
+	if a.runs[event.Run()] == nil {
+		a.runs[event.Run()] = &run{event.Time, map[string]bool{}}
+	}
+	r := a.runs[event.Run()]
+	if r.keys[event.Key] = true; event.Time.Before(r.began) {
+		r.began = event.Time
+	}
+}
+
 func (m *Miss) add(event journal.Event) {
-	m.Compiles++
-	m.Seconds += event.Seconds
+	m.Compiles += 1 + event.Repeats
+	m.Seconds += event.Seconds * float64(1+event.Repeats)
 	if len(m.events) > 0 && event.Time.Before(m.events[0].Time) {
 		m.events[0], event = event, m.events[0]
 	}
 	if len(m.events) > 0 {
-		event.Parts = nil
+		event.Parts, event.Site = nil, nil
 	}
 	m.events = append(m.events, event)
 }
 
-// follows reports whether the first compile came after t.
-func (m *Miss) follows(t time.Time) bool { return t.Before(m.events[0].Time) }
-
-// readStores returns the stored entries that share a name with a miss, and tells the misses of those with their keys.
-func readStores(stores []*inventory.Inventory, named map[kernel][]*Miss, keyed map[string]*Miss) (found []*neighbour) {
+// readStores adds the stored entries to their namesakes, and tells the misses of those with their keys.
+// It returns the keys that it added.
+func readStores(stores []*inventory.Inventory, named map[kernel]*namesakes, keyed map[string]*Miss) map[string]bool {
+	added := map[string]bool{}
 	for _, all := range stores {
 		all.Describe(entry.ReadMeta, func(item inventory.Item, meta inventory.Description) bool {
-			key, id, name := item.Key.String(), item.ID.String(), kernel{meta.Runtime, meta.Name}
+			key, id := item.Key.String(), item.ID.String()
 			if miss := keyed[key]; miss != nil {
 				miss.stored = append(miss.stored, id)
 				if miss.events[0].Entry == id {
 					miss.notes = meta.Notes
 				}
 			}
-			if named[name] != nil {
-				found = append(found, &neighbour{name, key, meta.Created, meta.Parts, meta.Notes})
+			if others := named[kernel{meta.Runtime, meta.Name}]; others != nil {
+				others.all, added[key] = append(others.all, &neighbour{key, meta.Created, meta.Parts, meta.Notes}), true
 			}
 			return true
 		})
 	}
-	return found
+	return added
 }
 
 // conclude chooses the cause. What the job itself recorded comes before what can only be inferred.
 func (m *Miss) conclude() {
 	first := m.events[0]
+	site := cmp.Or(first.Site, &journal.Site{})
+	m.File, m.Line = site.File, site.Line
 	switch {
 	case first.Kind == journal.Bypass:
 		m.because(Uncachable, "cannot be cached: "+first.Reason)
@@ -177,9 +224,12 @@ func (m *Miss) conclude() {
 		m.because(Unusable, first.Reason)
 	case m.earlier.Entry != "":
 		m.because(m.whereItWent())
-	case m.nearest != nil:
-		m.Cause, m.Changes = Changed, m.changesFrom(m.nearest)
-		m.Why = phrases(m.Changes)
+	case m.nearest.neighbour != nil:
+		m.Cause, m.Changes = Changed, m.nearest.changes
+		for i, change := range m.Changes {
+			m.Changes[i].Line, m.Changes[i].holdsKernel = site.Reads[change.Input], site.Calls[change.Input] != "" || change.kind() == "callee"
+		}
+		m.Why = phrases(m.Changes, m.evidence())
 	default:
 		m.because(New, "first compile: no entry has its name")
 	}

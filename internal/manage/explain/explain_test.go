@@ -20,7 +20,7 @@ func hoursAgo(hours int) time.Time { return time.Now().Add(-time.Duration(hours)
 func expect(t *testing.T, s sample.Store, cause Cause, why string, events ...journal.Event) {
 	t.Helper()
 	s.Record(events...)
-	answer, err := Job("now", "f", s.History(), []*inventory.Inventory{s.Inventory()})
+	answer, err := Job(journal.Scope{Job: "now"}, "f", s.History(), []*inventory.Inventory{s.Inventory()})
 	if err != nil || len(answer.Misses) != 1 {
 		t.Fatalf("got %+v, %v", answer, err)
 	}
@@ -42,11 +42,15 @@ func TestChanges(t *testing.T) {
 		"`n.h` has gone$":                           {key(), key("changed files 1", "`n.h` has gone "+hashA)},
 		"`m.h` changed$":                            {key("changed files 1", "`n.h` changed "+hashA), key("changed files 1", `"m.h" `+hashB)},
 		"its flags gained `-O3 -g` and lost `-O2`$": {key("flags", `["-O2" "-c"]`), key("flags", `["-O3" "-c" "-g"]`)},
-		"option `nogil` is new: True$":              {key(), key("option nogil", "True")},
-		"another CPU flavour: arm64, not x86-64":    {key("cpu", "a"), key("cpu", "b", entry.PartFlavour, "arm64")},
-		"the version of numba changed from 1 to 2":  {key("version numba", "1"), key("version numba", "2")},
-		"new signature (f4); the nearest":           {key("signature", "(f8) "+hashA), key("signature", "(f4) "+hashB)},
-		"`a` changed from 1 to 2$":                  {key("a", "1", "b", "2"), key("a", "1", "b", "1"), key("a", "2", "b", "2")},
+		"another CPU: znver3, not haswell$":         {key("cpu", "linux haswell 0a"), key("cpu", "linux znver3 0b")},
+		"new signature: argument 2 is array(float32, 1d, C), not int8$": {
+			key("signature", "(array(float64, 2d, C), int8) "+hashA), key("signature", "(array(float64, 2d, C), array(float32, 1d, C))"),
+		},
+		"option `nogil` is new: True$":             {key(), key("option nogil", "True")},
+		"another CPU flavour: arm64, not x86-64":   {key("cpu", "a"), key("cpu", "b", entry.PartFlavour, "arm64")},
+		"the version of numba changed from 1 to 2": {key("version numba", "1"), key("version numba", "2")},
+		"new signature (f4); the nearest":          {key("signature", "(f8) "+hashA), key("signature", "(f4) "+hashB)},
+		"`a` changed from 1 to 2$":                 {key("a", "1", "b", "2"), key("a", "1", "b", "1"), key("a", "2", "b", "2")},
 		"`a` changed from 1 to 2 | `b` changed": {
 			key("signature", "(f8)", "a", "1", "b", "1"), key("signature", "(f4)", "a", "2", "b", "2"), key("signature", "(f8)", "a", "2", "b", "2"),
 		},

@@ -56,7 +56,10 @@ type Job struct {
 	ID      string
 	Started time.Time
 	journal.Counts
-	Helpers journal.HelperCounts
+	Helpers  journal.HelperCounts
+	Commands journal.Commands
+
+	secondsBypassing float64 // a part of SecondsCompiling
 
 	origin    time.Time
 	processes map[processName]*process
@@ -76,6 +79,7 @@ func (j *Job) Add(event journal.Event) {
 	if event.Time.Before(j.Started) {
 		j.Started = event.Time
 	}
+	j.Commands.Add(event)
 	if !journal.IsKernel(event) {
 		j.SecondsSaved += j.Helpers.Add(event)
 		return
@@ -91,6 +95,9 @@ func (j *Job) Add(event journal.Event) {
 	p, kernel := j.processes[name], j.kernels[id]
 	j.Counts.Add(event)
 	kernel.Add(event)
+	if event.IsBypass() {
+		j.secondsBypassing += event.Seconds * float64(1+event.Repeats)
+	}
 	if event.Kind == journal.Hit {
 		kernel.Seconds = max(kernel.Seconds, event.Saved)
 	} else {

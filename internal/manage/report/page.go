@@ -47,8 +47,8 @@ func Write(out io.Writer, j *Job) error {
 <style>%s</style>
 `, opening, style)
 	nodes, kernels := j.nodes(), j.Kernels()
-	w.put(`<title>jitonce: job %s</title><main><h1>Job %[1]s</h1><p class="note">%s · %s on %s · %s</p>`+"\n",
-		j.ID, j.Started.Local().Format("2 Jan 2006, 15:04 MST"), ui.Count(len(j.processes), "process"), ui.Count(len(nodes), "node"), ui.Count(len(kernels), "kernel"))
+	w.put(`<title>jitonce: job %s</title><main><h1>Job %[1]s <code>%s</code></h1><p class="note">%s · %s on %s · %s</p>`+"\n",
+		j.ID, j.Commands.Main(), j.Started.Local().Format("2 Jan 2006, 15:04 MST"), ui.Count(len(j.processes), "process"), ui.Count(len(nodes), "node"), ui.Count(len(kernels), "kernel"))
 	w.totals(j)
 	if len(kernels) == 0 {
 		w.put("<p>This job neither compiled nor loaded a kernel.</p>")
@@ -64,10 +64,10 @@ func (w page) totals(j *Job) {
 	const card = `<div><b>%s</b>%s</div>`
 	w.put(`<section class="totals">`)
 	w.put(card, ui.Seconds(j.SecondsSaved), "of compiling saved")
-	w.put(card, ui.Count(j.Compiles, "compile"), "in "+ui.Seconds(j.SecondsCompiling))
+	w.put(card, ui.Count(j.Compiles, "compile"), "in "+ui.Seconds(max(j.SecondsCompiling-j.secondsBypassing, 0)))
 	w.put(card, ui.Count(j.Hits, "hit"), fmt.Sprintf("%d%% of requests", 100*j.Hits/max(j.Hits+j.Compiles+j.Bypasses, 1)))
 	w.put(card, ui.Count(j.Waits, "wait"), "for a peer, "+ui.Seconds(j.SecondsWaiting)+" in all")
-	w.put(card, ui.Count(j.Bypasses, "bypass"), "of the cache")
+	w.put(card, ui.Count(j.Bypasses, "bypass"), "of the cache, in "+ui.Seconds(j.secondsBypassing))
 	w.put("</section>\n")
 	if h := j.Helpers; h.Hits+h.Compiles > 0 {
 		w.put(`<p class="note">Helpers inside those kernels, such as Numba's np.mean: %s and %s, %s saved.</p>`+"\n",

@@ -15,6 +15,8 @@ type Labels struct {
 	Task     string `json:"task,omitempty"` // the index in an array
 	Rank     string `json:"rank,omitempty"`
 	Node     string `json:"node,omitempty"`
+	// Command is what was run, without its arguments: see CommandName.
+	Command string `json:"command,omitempty"`
 	// Session ties together the jobs that one Python process started. It is empty where it is the job.
 	Session string `json:"session,omitempty"`
 }

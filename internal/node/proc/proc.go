@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +19,9 @@ const (
 	flagForkNoExec   = 0x40
 	flagKernelThread = 0x200000
 )
+
+// clockTick is the unit of times in /proc, which is the same on every Linux that Go runs on.
+const clockTick = 10 * time.Millisecond
 
 // ErrGone means that the process has ended, whether or not another has taken its pid.
 var ErrGone = errors.New("no such process")
@@ -36,6 +40,7 @@ type Stat struct {
 	Parent     int
 	Threads    int
 	Faults     uint64
+	CPU        time.Duration   // used so far, with that of the children that it has waited for
 	Status     unix.WaitStatus // meaningful once Exiting
 	ExitSignal unix.Signal     // what its parent gets when it ends
 	flags      uint64
@@ -160,6 +165,7 @@ func parseStat(data []byte) (Stat, error) {
 		Parent:     int(field(4)),
 		flags:      field(9),
 		Faults:     field(10),
+		CPU:        time.Duration(field(14)+field(15)+field(16)+field(17)) * clockTick,
 		Threads:    int(field(20)),
 		ExitSignal: unix.Signal(field(38)),
 		Status:     unix.WaitStatus(field(52)),

@@ -180,14 +180,14 @@ func decodeHit(ticket *client.Ticket) *result {
 
 func (b *build) compileFor(ticket *client.Ticket, key entry.Key) (status int, handled bool) {
 	if !ticket.Wanted {
-		ticket.Abandon("nothing is stored")
+		ticket.AbandonAtExit("nothing is stored")
 		return 0, false
 	}
 	b.children = newChildren()
 	defer b.children.close()
 	release, err := b.makeScratch()
 	if err != nil {
-		ticket.Abandon(err.Error())
+		ticket.AbandonAtExit(err.Error())
 		return 0, false
 	}
 	defer release()

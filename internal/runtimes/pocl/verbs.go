@@ -92,13 +92,12 @@ func (s *shimConn) access(ctx context.Context, request protocol.Frame) (protocol
 	if !isResult || file.Exists() {
 		return done, nil
 	}
-	key, err := file.Key(request.Fields)
-	if err != nil {
-		s.Cache.Bypass(key.Runtime, key.Name, err.Error())
-		return done, nil
-	}
 	id, _ := strconv.Atoi(request.Fields["thread"])
 	asker := thread{pid: s.Program.PID, id: id}
+	key, err := file.Key(request.Fields)
+	if err != nil {
+		return s.begin(ctx, file, s.Cache.Bypass(key.Runtime, key.Name, err.Error()), asker), nil
+	}
 	wanted := cache.Request{Key: key, Hold: maxHold, NoLease: !file.CanBeCompiled()}
 	if !file.IsBitcode() && asker.id != asker.pid {
 		// A kernel can take many minutes. No bound is needed on PoCL's workers, which sleep once they have failed.
@@ -112,9 +111,13 @@ func (s *shimConn) access(ctx context.Context, request protocol.Frame) (protocol
 	if s.unpack(ctx, ticket, file) {
 		return done, nil
 	}
+	return s.begin(ctx, file, ticket, asker), nil
+}
+
+func (s *shimConn) begin(ctx context.Context, file File, ticket *cache.Ticket, compiler thread) protocol.Frame {
 	s.current = &compile{file: file, ticket: ticket}
-	s.current.watchForFailure(ctx, asker)
-	return stillCompiling, nil
+	s.current.watchForFailure(ctx, compiler)
+	return stillCompiling
 }
 
 // unpack writes a hit's file and settles the ticket. It is false if the ticket is for a compile.
@@ -148,6 +151,12 @@ func (s *shimConn) rename(ctx context.Context, request protocol.Frame) (protocol
 	s.current = nil
 	ticket := current.ticket
 	if ticket == nil {
+		return done, nil
+	}
+	if ticket.Keyless {
+		if current.stop() {
+			ticket.Abandon("")
+		}
 		return done, nil
 	}
 	if !current.stop() { // The compile only seemed to have failed, so storing it takes a new ticket.

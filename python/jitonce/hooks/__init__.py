@@ -38,6 +38,8 @@ def start() -> None:
     _check_scratch()
     if environment.get("JITONCE_INTERNAL_DIRECTORIES"):
         load("own_directories").take()
+    if environment.get("JITONCE_SUMMARY") == "true" and environment.get("JITONCE_INTERNAL_BINARY"):
+        load("summary").arrange()
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
     for pair in environment.get("JITONCE_INTERNAL_IMPORTS", "").split(","):

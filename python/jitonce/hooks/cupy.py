@@ -38,7 +38,7 @@ def _load(call: Call, name: str) -> Any:
     with catching(client.Uncachable, OSError) as caught:
         parts["headers"] = toolchain.digest(repr(_own_headers(source, options)))
     if caught.error is not None:
-        client.bypass("cupy", kernel, str(caught.error))
+        request.bypass(kernel, str(caught.error))
         return None
     return request.load(client.Key("cupy", kernel, parts))
 

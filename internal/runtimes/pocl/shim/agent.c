@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PROTOCOL "1"
+#define PROTOCOL "2"
 
 enum { MAX_CONNECTIONS = 64, MAX_FAILURES = 3, FRAME_SIZE = 16384, HIGH_DESCRIPTOR = 200 };
 enum { SILENCE_MS = 30000, SLICE_MS = 2000 };

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from .. import barrier
 from . import blame
 from .channels import handles
-from .tickets import Key, Ticket, get
+from .tickets import Key, Ticket, bypass, get
 
 T = TypeVar("T")
 
@@ -53,6 +53,10 @@ class Lookup:
             assert self._ticket is not None and caught.error is not None
             self._ticket.load_failed(caught.error)
         return None
+
+    def bypass(self, name: str, reason: str) -> None:
+        """There is no key, so the rest of the call is a compile past the cache."""
+        bypass(self._call.runtime, name, reason, until=self._call)
 
     def forgo(self) -> None:
         """The runtime has found the result elsewhere, so nothing will be compiled. Waiting peers go on alone."""

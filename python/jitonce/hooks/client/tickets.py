@@ -9,7 +9,7 @@ from typing import TypeVar
 from .. import barrier
 from . import blame, recipes
 from .blame import Uncachable
-from .channels import Channel, call
+from .channels import Channel
 from .recipes import Recipe
 from .wire import MAX_BODY, NO_REPLY
 
@@ -33,6 +33,8 @@ class Ticket:
         self.wanted = False  # whether a put would be stored
         self.recipe_key = ""  # by which a caller's recipe needs this compile
         self.owner = owner  # the hooked call at whose end the ticket is abandoned, if it is still open
+        self.site: Callable[[], str] | None = None  # describes the kernel's source, if it comes to a compile
+        self.expected: tuple[type[BaseException], ...] = ()  # a compile that raises one of these was only an attempt
         self._runtime = owner.runtime if owner else ""
         self._key = key
         self._channel = Channel()
@@ -50,7 +52,7 @@ class Ticket:
         self._settle("loaded")
 
     def skip(self) -> None:
-        """The entry is sound, but is not the one wanted."""
+        """Nothing is counted: the entry is sound but is not the one wanted, or nothing was compiled after all."""
         self._settle("skip")
 
     def try_load(self, load: Callable[[bytes], T]) -> tuple[T] | None:
@@ -117,15 +119,24 @@ class Ticket:
         """Nothing will be put this time. All who wait for this key compile it themselves."""
         self._settle("abandon", {"reason": reason})
 
+    def decline(self, reason: str) -> None:
+        """Like `abandon`, where the next run will probably fare no better. The compile counts as a bypass."""
+        self._settle("abandon", {"reason": reason, "lasting": "yes"})
+
     def refuse(self, reason: str) -> None:
-        """Like `abandon`, for a result that can never be stored. No later rank or job waits for this key."""
+        """Like `decline`, for a result that can never be stored. No later rank or job waits for this key."""
         self._settle("abandon", {"reason": reason, "unstorable": "yes"})
 
     def __enter__(self) -> Ticket:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.abandon(f"the compile raised {kind.__name__}" if kind else "the runtime stored nothing")
+        if kind is None:
+            self.decline("the runtime stored nothing")
+        elif issubclass(kind, self.expected):
+            self.skip()
+        else:
+            self.abandon(f"the compile raised {kind.__name__}")
 
     def _end_with_owner(self) -> None:
         if self.owner is not None:
@@ -142,6 +153,9 @@ class Ticket:
         self._id = reply.fields.get("ticket", "")
 
     def _settle(self, verb: str, fields: Mapping[str, str] | None = None, body: bytes = b"") -> None:
+        if self._id and self.site is not None and verb in ("put", "abandon"):
+            site, self.site = self.site, None  # should it be interrupted, the ticket is still settled
+            fields = {**(fields or {}), "site": site()}
         ticket, self._id, self.wanted = self._id, None, False
         reply = self._channel.request(verb, {"ticket": ticket, **(fields or {})}, body) if ticket else None
         if ticket is None or reply is NO_REPLY:
@@ -202,6 +216,14 @@ def once(
         return result
 
 
-def bypass(runtime: str, name: str, reason: str) -> None:
-    """Record a compile for which there is no key."""
-    call("bypass", {"runtime": runtime, "name": name, "reason": reason})
+def bypass(runtime: str, name: str, reason: str, *, until: barrier.Call | None = None) -> Ticket:
+    """Count and time a compile for which there is no key. It lasts as long as the hooked call `until`, as for `get`."""
+    ticket = Ticket(Key(runtime, name, {}), until or next(barrier.calls(), None))
+    try:
+        ticket._ask("bypass", {"runtime": runtime, "name": name, "reason": reason, "check": ticket._check})
+    except BaseException as error:
+        ticket.__exit__(type(error))
+        raise
+    if ticket.owner is None:  # nothing would end it
+        ticket.abandon(reason)
+    return ticket

@@ -19,7 +19,7 @@ from . import subreaper
 
 T = TypeVar("T")
 
-PROTOCOL = "1"
+PROTOCOL = "2"
 MAX_BODY = 1 << 30
 
 # A busy agent sends a frame every second, so this much silence means that it has stopped.

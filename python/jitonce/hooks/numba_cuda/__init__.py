@@ -31,9 +31,13 @@ def install(dispatcher: Any) -> None:
     def compile_kernel(call: Call, self: Any, sig: Any) -> Any:
         if client.handles("numba"):
             call.enter(dispatcher.global_compiler_lock)  # the built-in target takes it only later
+            args = tuple(for_program(dispatcher.sigutils.normalize_signature, sig)[0])
             if isinstance(self._cache, (dispatcher.CUDACache, lookup.Lookup)):  # compiles can nest
-                args = tuple(for_program(dispatcher.sigutils.normalize_signature, sig)[0])
                 call.replace(self, "_cache", lookup.Lookup(call, self, args))
+            elif self._can_compile and args not in self.overloads:
+                client.bypass(
+                    lookup.RUNTIME, lookup.name_of(self.py_func), "CUDA kernels are kept only with cache=True"
+                )
         return call(self, sig)
 
     @wraps("numba_cuda", dispatcher.CUDADispatcher, "recompile")

@@ -19,7 +19,7 @@ from ..numba.keys.names import name_of
 from . import toolkit
 from .inputs import Inputs, history
 
-__all__ = ["Lookup", "NullCache"]
+__all__ = ["Lookup", "NullCache", "name_of"]
 
 RUNTIME = "numba-cuda"  # in keys; the setting that turns it off is Numba's
 
@@ -40,14 +40,14 @@ class Lookup(NullCache):
         with target_extension.target_override("cuda"):  # as its own cache does
             for_program(context.refresh)
         if setting := parts.printing_setting() or ("NUMBA_CUDA_NRT_STATS" * getattr(config, "CUDA_NRT_STATS", 0)):
-            client.bypass(RUNTIME, self._name, f"{setting} is set")
+            client.bypass(RUNTIME, self._name, f"{setting} is set", until=self._call)
             return None
         with catching(Exception) as caught:
             config.reload_config()
             self._parts = self._present_parts()
         if caught.error is not None:
             self._refusal = _reason(caught.error)
-            client.bypass(RUNTIME, self._name, self._refusal)
+            client.bypass(RUNTIME, self._name, self._refusal, until=self._call)
             return None
         inherited = "" if self._dispatcher.targetoptions.get("fastmath") else _helpers_with_fastmath(context)
         key = client.Key(RUNTIME, self._name, {**self._parts, "helpers with fastmath": inherited})
@@ -67,7 +67,7 @@ class Lookup(NullCache):
             if caught.error is None:
                 return self._ticket.put(entry)
             self._refusal = _reason(caught.error)
-            self._ticket.abandon(self._refusal)
+            self._ticket.decline(self._refusal)
         has_file = os.path.isfile(self._dispatcher.py_func.__code__.co_filename)
         if self._refusal and has_file and client.setting("mode") != "nocache":
             warn_once(

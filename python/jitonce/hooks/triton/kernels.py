@@ -56,7 +56,7 @@ class _Kernel:
     def get_group(self, _: Call, filename: str) -> dict[str, str] | None:
         kernel = Path(filename).stem
         if reason := self._reason_to_compile():
-            client.bypass("triton", kernel, f"{reason} is set")
+            self._request.bypass(kernel, f"{reason} is set")
             return None
         parts = {
             "triton": sys.modules["triton"].__version__,

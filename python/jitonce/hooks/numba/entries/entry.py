@@ -75,10 +75,14 @@ class Entry(NamedTuple):
         }
 
 
+class StoredWithCaller(Uncachable):
+    """It has no entry of its own, but a later run loads it all the same."""
+
+
 def make(result: Any, used: trace.Trace, roots: dict[str, Edge], *, is_helper: bool) -> Entry:
     """Raise Uncachable unless another process could check all that the compile read, and could run its code."""
     if recursion.is_inner(used):
-        raise Uncachable("it calls a function that was still being compiled, and is stored as a part of that one")
+        raise StoredWithCaller("it calls a function that was still being compiled, and is stored as a part of that one")
     answers.check_unchanged(used)
     table = questions.tabulate(used)
     answered = answers.fingerprints(table)

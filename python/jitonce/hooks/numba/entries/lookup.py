@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from numba.core.caching import NullCache
+from numba.core.errors import ForceLiteralArg
 
-from ... import client, warn_once
+from ... import client, load, warn_once
 from ...barrier import Call, catching, guard
 from ...client import Key, Uncachable
 from ..keys import parts
@@ -68,8 +69,8 @@ class Lookup(NullCache):
             with catching(Uncachable) as caught:
                 return self._follow_chain()
         assert caught.error is not None
-        self._ticket, self._refusal = None, reason(caught.error)
-        client.bypass(runtime_of(self._kernel), self._name, self._refusal)
+        self._ticket, self._refusal = None, reason(caught.error, self._kernel.function)
+        _annotate(bypass(self._call, self._kernel, self._refusal), self._kernel)
         return None
 
     def _save_overload(self, result: Any) -> None:
@@ -84,8 +85,12 @@ class Lookup(NullCache):
         if caught.error is None:
             self._ticket.put(data, made.notes(), self._kernel.recipe(used))
             return self._mark_shared(used, self._ticket)
-        settle = self._ticket.refuse if isinstance(caught.error, Unstorable) else self._ticket.abandon
-        settle(reason(caught.error))
+        if isinstance(caught.error, Unstorable):
+            self._ticket.refuse(reason(caught.error))
+        elif isinstance(caught.error, entry.StoredWithCaller):
+            self._ticket.abandon(reason(caught.error))
+        else:
+            self._ticket.decline(reason(caught.error))
         self._warn_of_loss(result, reason(caught.error))
 
     # Numba calls these two, so they are entries into the hooks, and need the barrier too.
@@ -135,6 +140,8 @@ class Lookup(NullCache):
         key = Key(runtime_of(self._kernel), self._name, {**self._parts, **toolchain})
         is_kernel = not self._kernel.is_helper
         self._ticket = client.get(key, hold=hold, until=self._call, family=self._family, has_recipe=is_kernel)
+        self._ticket.expected = _expected_failures()
+        _annotate(self._ticket, self._kernel)
         return self._ticket
 
     def _try(self, ticket: client.Ticket, *, check: bool) -> tuple[Any, dict[str, str]]:
@@ -208,5 +215,32 @@ def runtime_of(kernel: Kernel) -> str:
     return "numba-helper" if kernel.is_helper else "numba"
 
 
-def reason(error: Exception) -> str:
-    return str(error) if isinstance(error, Uncachable) else f"jitonce failed on it: {error!r}"
+def bypass(call: Call, kernel: Kernel, why: str) -> client.Ticket:
+    """Count the rest of the call as a compile that has no key."""
+    ticket = client.bypass(runtime_of(kernel), name_of(kernel.function), why, until=call)
+    ticket.expected = _expected_failures()
+    return ticket
+
+
+def reason(error: Exception, function: Any = None) -> str:
+    """With the function whose fingerprint failed, it also names the variable that is to blame."""
+    if not isinstance(error, Uncachable):
+        return f"jitonce failed on it: {error!r}"
+    return f"{error}{_sites().culprit(function, error) if function else ''}"
+
+
+def _annotate(ticket: client.Ticket, kernel: Kernel) -> None:
+    if not kernel.is_helper:  # `explain` leaves those out
+        ticket.site = lambda: _sites().describe(kernel.function, session.graph, kernel.roots()["function"])
+
+
+def _sites() -> Any:
+    return load("numba.keys.sites")  # a process that only loads is spared this import
+
+
+def _expected_failures() -> tuple[type[Exception], ...]:
+    """Numba finds out by failing that a function wants a literal, and that a callee does not take some types.
+
+    If the caller cannot go on, its own compile fails, and that one counts.
+    """
+    return (Exception,) if trace.stack else (ForceLiteralArg,)

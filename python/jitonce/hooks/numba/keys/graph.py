@@ -98,7 +98,11 @@ class Graph:
         def enter(identity: EdgeId, edge: Edge) -> None:
             if len(self.visited) + len(found) > MAX_NODES:
                 raise Uncachable("it refers to too much data to fingerprint")
-            node = edge[0](edge[1])
+            try:
+                node = edge[0](edge[1])
+            except Uncachable as error:
+                vars(error).setdefault("path", [*(found[step][1] for step, _ in path), edge])  # for sites.culprit
+                raise
             position[identity] = len(found)
             lowest.append(len(found))
             path.append((len(found), iter(node.edges)))

@@ -16,7 +16,6 @@ from numba.core.rewrites import rewrite_registry
 
 from . import values
 from .bytecode import lines, summarise
-from .extensions import index
 from .frozen import frozen_references
 from .graph import Graph, digest_of
 from .names import ADDRESS, is_toolchain, name_of
@@ -58,9 +57,7 @@ def function_parts(graph: Graph, compiler: Any, options: dict[str, Any], signatu
     function = compiler.py_func
     parts = {"function": name_of(function), "signature": signature, "code": summarise(function.__code__).digest}
     for name, value in frozen_references(function, object_mode=values.is_object_mode(options)).items():
-        if isinstance(value, values.KERNELS) or index.is_jitable(value):
-            name = f"callee {name.partition(' ')[2]}" if name.startswith(("global", "attribute")) else name
-        parts[name] = text(graph, value)
+        parts[values.part_name(name, value)] = text(graph, value)
     parts.update((f"option {name}", text(graph, value)) for name, value in options.items())
     if options.get("debug") or config.DEBUGINFO_DEFAULT:
         parts["source position"] = digest_of(function.__code__.co_filename, lines(function.__code__))

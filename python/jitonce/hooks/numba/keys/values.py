@@ -139,7 +139,15 @@ def plain_text(value: Any) -> str | None:
     return None
 
 
-def _is_generated(function: FunctionType) -> bool:
+def part_name(reference: str, value: Any) -> str:
+    """What a key calls one of a function's references."""
+    is_callee = reference.startswith(("global", "attribute")) and (
+        isinstance(value, KERNELS) or index.is_jitable(value)
+    )
+    return f"callee {reference.partition(' ')[2]}" if is_callee else reference
+
+
+def is_generated(function: FunctionType) -> bool:
     """Whether a program made its source with `exec` or `eval`. A notebook's cell or `python -c` is written by hand."""
     is_interactive = function.__globals__ is vars(sys.modules["__main__"]) and "__file__" not in function.__globals__
     return function.__code__.co_filename.startswith("<") and not is_interactive
@@ -161,7 +169,7 @@ def _parameters(function: FunctionType, signature: inspect.Signature | None) -> 
 def _code_hash(function: FunctionType) -> int:
     """Generated source often has the program's data written into it, so there the constants do not count as code."""
     code = function.__code__
-    if _is_generated(function):
+    if is_generated(function):
         return zlib.crc32(code.co_code + ascii((code.co_names, code.co_varnames)).encode())
     return zlib.crc32(summarise(code).digest.encode())
 

@@ -19,7 +19,7 @@ from ...barrier import Call, calls, catching, for_program, guard
 from ...client import Uncachable
 from ..entries import frozen_helpers, live
 from ..entries.loaded import LoadedResult
-from ..entries.lookup import Companion, Lookup, reason, runtime_of
+from ..entries.lookup import Companion, Lookup, bypass, reason
 from ..keys import memos, parts, pointers, values
 from ..keys.bytecode import summarise
 from ..keys.extensions import index
@@ -67,6 +67,7 @@ class Request:
         self._caller = _kind_of_caller()
         self._state: callees.State | None = None
         self._earlier: callees.Version | None = None
+        self._unless_loaded: client.Ticket | None = None
         self._numbers_given = pointers.numbers_given()
         self._fingerprint()
 
@@ -95,6 +96,7 @@ class Request:
             return
         if marks.keeps_own_cache(self.function):
             self._call.replace(live.destination, "foreign", True)
+            self._unless_loaded = bypass(self._call, self, "PyTensor keeps it in a cache of its own")
             return
         if self.is_in_loaded_caller and self._earlier is not None and self._earlier.inner is not None:
             self._earlier.inner.library.compile_again = self.way_to_compile_again()
@@ -105,14 +107,19 @@ class Request:
         self.is_helper = not self.is_marked and self._is_only_for_callers()
         if keeps_helpers() if self.is_helper else self.is_marked or client.setting("numba") == "all":
             if why := self._why_it_must_compile():
-                client.bypass(runtime_of(self), name_of(self.function), why)
+                bypass(self._call, self, why)
             cache = NullCache() if why else Lookup(self._call, self)
             cache.replaces = marks.own_cache(getattr(owner, attribute))
             self._call.replace(owner, attribute, cache)
             self._call.replace(session, "is_caching", True)
+        else:
+            is_inside = session.is_caching  # of a function with cache=True, whose entry will have this one's code
+            bypass(self._call, self, "it is stored as a part of its caller" if is_inside else "it lacks cache=True")
 
     def finish(self, result: Any) -> None:
         """Note which version of the function its callers will get."""
+        if self._unless_loaded is not None and getattr(result, "metadata", None) is None:  # Numba's cache drops that
+            self._unless_loaded.skip()
         used = trace.of(result.library) if result is not None else None
         if used is None:
             return
@@ -213,7 +220,7 @@ class Request:
                 self._signature = parts.signature_text(session.graph, self.args)
                 self._state = callees.State(digest, parts.configuration_digest(), self._returns(session.graph), ())
         if caught.error is not None:
-            self._refusal = f"it calls {name_of(self.function)}, and {reason(caught.error)}"
+            self._refusal = f"it calls {name_of(self.function)}, and {reason(caught.error, self.function)}"
 
     def _returns(self, graph: Graph) -> str:
         return f" -> {parts.signature_text(graph, self._declared)}" if self._declared else ""

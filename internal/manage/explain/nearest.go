@@ -1,0 +1,131 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/jitonce/jitonce/internal/journal"
+)
+
+// A name may have thousands of entries, so each miss is compared with only some of them: the latest few of all, of
+// those with its signature, and of those that share each of its rarest inputs.
+const (
+	comparedInFull = 64
+	latestOfEach   = 6
+	rarestInputs   = 2
+)
+
+// A neighbour is another compile of a kernel with the same name.
+type neighbour struct {
+	key          string
+	created      time.Time
+	parts, notes map[string]string
+}
+
+// namesakes are all the neighbours with one name. Each list is oldest first, once index has run.
+type namesakes struct {
+	all     []*neighbour
+	byInput map[[2]string][]*neighbour // by a part's name and value
+}
+
+func (n *namesakes) index() {
+	slices.SortStableFunc(n.all, func(a, b *neighbour) int { return a.created.Compare(b.created) })
+	if len(n.all) <= comparedInFull {
+		return
+	}
+	n.byInput = map[[2]string][]*neighbour{}
+	for _, other := range n.all {
+		for name, value := range other.parts {
+			input := [2]string{name, value}
+			n.byInput[input] = append(n.byInput[input], other)
+		}
+	}
+}
+
+// candidates are the neighbours to compare a compile with. What its own run has compiled could crowd out all that
+// was there before, so the latest are taken twice: as of the compile, and as of the run's beginning.
+func (n *namesakes) candidates(compile journal.Event, runBegan time.Time) (found []*neighbour) {
+	if n.byInput == nil {
+		return before(n.all, compile.Time)
+	}
+	var lists [][]*neighbour
+	for name, value := range compile.Parts {
+		if list := n.byInput[[2]string{name, value}]; len(list) > 0 && len(list) < len(n.all) && list[0].created.Before(compile.Time) {
+			lists = append(lists, list)
+		}
+	}
+	slices.SortFunc(lists, func(a, b []*neighbour) int { return cmp.Or(len(a)-len(b), cmp.Compare(a[0].key, b[0].key)) })
+	lists = append(lists[:min(len(lists), rarestInputs)], n.all, n.byInput[[2]string{"signature", compile.Parts["signature"]}])
+	seen := map[*neighbour]bool{}
+	for _, list := range lists {
+		for _, moment := range []time.Time{compile.Time, runBegan} {
+			earlier := before(list, moment)
+			for _, other := range earlier[max(len(earlier)-latestOfEach, 0):] {
+				if !seen[other] {
+					seen[other], found = true, append(found, other)
+				}
+			}
+		}
+	}
+	return found
+}
+
+func before(list []*neighbour, moment time.Time) []*neighbour {
+	return list[:sort.Search(len(list), func(i int) bool { return !list[i].created.Before(moment) })]
+}
+
+// A comparison is of a miss with one neighbour.
+type comparison struct {
+	*neighbour // nil if there is none
+	changes    []Change
+}
+
+// distance prefers an entry with the same signature, since that is the one that the program used to load.
+func (c comparison) distance() int {
+	if has(c.changes, "signature") {
+		return len(c.changes) + 1000
+	}
+	return len(c.changes)
+}
+
+// isBetter is true of a nearer neighbour, and of the later among equals.
+func (c comparison) isBetter(best comparison) bool {
+	return best.neighbour == nil || cmp.Or(c.distance()-best.distance(), best.created.Compare(c.created)) < 0
+}
+
+// findNearest chooses the entry that best explains the miss.
+//
+// One name can stand for many kernels at once, as when a factory makes closures. A neighbour that the miss's own run
+// used is such a sibling, and differs without anything having changed. Only the others are the kernel's former selves.
+func (m *Miss) findNearest(all *namesakes, r *run) {
+	var former, sibling comparison
+	for _, other := range all.candidates(m.events[0], r.began) {
+		best := &former
+		if (r.keys[other.key] || other.created.After(r.began)) && !m.wasModifiedAfter(other.created) {
+			best = &sibling
+		}
+		if c := (comparison{other, m.changesFrom(other)}); other.key != m.Key && len(c.changes) > 0 && c.isBetter(*best) {
+			*best = c
+		}
+	}
+	if m.nearest = former; sibling.neighbour != nil && !former.explainsMoreThan(sibling) {
+		m.nearest, m.isSibling = sibling, true
+	}
+}
+
+// explainsMoreThan is false if the kernel is new in the way that it differs from its sibling: the former entry
+// differs in all those inputs too, and in more.
+func (c comparison) explainsMoreThan(sibling comparison) bool {
+	if c.neighbour == nil || (has(c.changes, "signature") && !has(sibling.changes, "signature")) {
+		return false
+	}
+	agrees := func(change Change) bool { return !has(c.changes, change.Input) }
+	return len(c.changes) <= len(sibling.changes) || slices.ContainsFunc(sibling.changes, agrees)
+}
+
+func (m *Miss) wasModifiedAfter(t time.Time) bool {
+	site := m.events[0].Site
+	return site != nil && site.Modified > float64(t.UnixMicro())/1e6
+}
