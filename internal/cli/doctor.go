@@ -21,9 +21,11 @@ func newDoctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [flags] [DIR...]",
 		Short: "Check the set-up, explain a hang, or scan the runtimes' own caches",
-		Long: `With no argument, doctor checks the store, the scratch directory, the runtimes and the settings.
+		Long: `With no argument, doctor checks the store, the scratch directory and the
+settings. It then tries the runtimes that it finds, on a temporary store.
 With --pid, it looks for a deadlock in a process and its descendants.
-With directories, it scans the caches that runtimes keep without jitonce, and loads nothing from them.
+With directories, it scans the caches that runtimes keep without jitonce, and
+loads nothing from them.
 The status is 1 if it finds a problem.`,
 		Example: `  srun -n1 jitonce doctor
   jitonce doctor --pid 5120

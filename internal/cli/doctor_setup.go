@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,8 @@ type setupCheckup struct{ setup.Report }
 
 func checkSetup(command *cobra.Command) (checkup, error) {
 	values, ignored, err := resolveSettings(command)
-	return setupCheckup{setup.Check(command.Context(), values, ignored, err)}, nil
+	report, err := setup.Check(command.Context(), values, ignored, err)
+	return setupCheckup{report}, err
 }
 
 func (c setupCheckup) healthy() bool {
@@ -26,7 +28,7 @@ func (c setupCheckup) healthy() bool {
 }
 
 func (c setupCheckup) write(out io.Writer) {
-	fact := func(name, text string) { fmt.Fprintf(out, "%-11s %s\n", name, ui.Text(text)) }
+	fact := func(name, text string) { writeWrapped(out, text, fmt.Sprintf("%-12s", name), strings.Repeat(" ", 12)) }
 	fact("store", describeDirectory(c.Store))
 	for _, dir := range c.ReadStores {
 		fact("read store", describeDirectory(dir))
@@ -42,33 +44,69 @@ func (c setupCheckup) write(out io.Writer) {
 	fact("launcher", launcher)
 	fact("python", cmp.Or(strings.TrimSpace(c.Python.Path+" "+c.Python.Version), "not found"))
 
-	var found, others [][]string
-	for _, runtime := range c.Runtimes {
-		row := []string{runtime.Name, cmp.Or(runtime.Version, "-"), runtime.Gets, runtime.Note}
-		if runtime.Version != "" {
-			found = append(found, row)
-		} else {
-			others = append(others, row)
-		}
+	if c.Python.Trial.GaveResult() {
+		fact("hooks", "they load, and an agent answers")
+	} else {
+		fact("hooks", c.Python.Trial.Describe())
 	}
-	fmt.Fprintln(out)
-	_ = ui.Table(out, []string{"RUNTIME", "FOUND", "GETS", "NOTE"}, append(found, others...))
+	c.writeRuntimes(out)
 
 	if len(c.Log.Messages) > 0 {
-		fmt.Fprintf(out, "\nlatest in %s:\n", ui.Text(c.Log.Path))
+		fmt.Fprintln(out)
+		writeWrapped(out, "latest in "+c.Log.Path+":", "", "  ")
 	}
 	for _, message := range c.Log.Messages {
-		fmt.Fprintf(out, "  %s\n", ui.Text(message))
+		writeWrapped(out, message, "  ", "    ")
 	}
 
 	fmt.Fprintln(out)
 	for _, finding := range c.Findings {
-		style := map[setup.Level]ui.Style{setup.Problem: ui.Red, setup.Note: ui.Yellow}[finding.Level]
-		fmt.Fprintf(out, "%s: %s\n  fix: %s\n", ui.Paint(out, style, string(finding.Level)), ui.Text(finding.Text), ui.Text(finding.Fix))
+		level, style := string(finding.Level), map[setup.Level]ui.Style{setup.Problem: ui.Red, setup.Note: ui.Yellow}[finding.Level]
+		// The colour is added afterwards, since its codes take no room.
+		text := wrapWords(finding.Text, ui.Width(out), level+": ", "  ")
+		fmt.Fprint(out, ui.Paint(out, style, level), strings.TrimPrefix(text, level))
+		writeWrapped(out, finding.Fix, "  fix: ", "       ")
 	}
 	if c.healthy() {
 		fmt.Fprintln(out, ui.Paint(out, ui.Green, "no problems found"))
 	}
+}
+
+// writeRuntimes gives a row to each runtime that was found, and one line to all the others.
+func (c setupCheckup) writeRuntimes(out io.Writer) {
+	var rows [][]string
+	var notes, others []string
+	for _, runtime := range c.Runtimes {
+		if runtime.Version == "" {
+			others = append(others, runtime.Name)
+			continue
+		}
+		rows = append(rows, []string{runtime.Name, runtime.Version, runtime.Gets, runtime.Trial.Describe()})
+		if runtime.Note != "" {
+			notes = append(notes, runtime.Name+": "+runtime.Note)
+		}
+	}
+	fmt.Fprintln(out)
+	if len(rows) > 0 {
+		_ = ui.Table(out, []string{"RUNTIME", "FOUND", "GETS", "TRIAL"}, rows)
+		fmt.Fprintln(out)
+	}
+	for _, note := range notes {
+		writeWrapped(out, note, "", "  ")
+	}
+	writeWrapped(out, "not detected: "+strings.Join(others, ", "), "", "  ")
+}
+
+func writeWrapped(out io.Writer, text, first, rest string) {
+	fmt.Fprint(out, wrapWords(text, ui.Width(out), first, rest))
+}
+
+// wrapWords makes the lines wider rather than break a long path, which the user may want to copy.
+func wrapWords(text string, width int, first, rest string) string {
+	for word := range strings.FieldsSeq(ui.Text(text)) {
+		width = max(width, max(len(first), len(rest))+utf8.RuneCountInString(word))
+	}
+	return ui.Wrap(text, width, first, rest)
 }
 
 func describeDirectory(dir setup.Directory) string {

@@ -100,8 +100,8 @@ for _ in range(2):
     assert len(cluster.entry_files()) == 1
 
 
-def test_doctor_lists_the_runtimes_that_it_finds(cluster):
-    path = modules("devito")[0].parent
-    rows = json.loads(cluster.jitonce("doctor", "--json", env={"PATH": path}, status=None).stdout)["runtimes"]
-    found = {row["name"] for row in rows if row["version"] and row["gets"] == "once"}
+def test_doctor_tries_the_hooks_of_the_runtimes_that_it_finds(cluster):
+    path = f"{modules('devito')[0].parent}:{cluster.env['PATH']}"
+    rows = json.loads(cluster.jitonce("doctor", "--json", env={"PATH": path}).stdout)["runtimes"]
+    found = {row["name"] for row in rows if row["version"] and (row["gets"], row["trial"]) == ("once", "hooked")}
     assert found >= {"codepy", "cython", "devito", "sympy"}

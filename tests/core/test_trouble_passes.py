@@ -79,7 +79,7 @@ def test_one_warning_hides_no_other_and_doctor_shows_them_later(cluster):
     assert len(warnings) == 2
 
     log = json.loads(cluster.jitonce("doctor", "--json", status=1).stdout)["log"]["messages"]
-    shown = cluster.jitonce("doctor", status=1).stdout
+    shown = " ".join(cluster.jitonce("doctor", status=1).stdout.split())
     assert len(log) == 2
     for warning, message in zip(warnings, log):
         assert message.endswith(warning.removeprefix("jitonce: ")) and message in shown

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,26 +21,41 @@ def doctor(cluster, *arguments, **options):
 def test_a_healthy_set_up(cluster, numba_python):
     ask = "from importlib.metadata import version; print(version('numba'))"
     version = subprocess.check_output([numba_python, "-c", ask], text=True).strip()
-    (cluster.work / "json.py").write_text("raise SystemExit('imported from the working directory')")
-    env = {"PATH": numba_python.parent, "OMPI_COMM_WORLD_RANK": 3}
-    report = doctor(cluster, env=env)
-    assert {"name": "numba", "version": version, "gets": "once", "note": ""} in report["runtimes"]
+    for module in ("json", "numba", "sitecustomize"):
+        (cluster.work / f"{module}.py").write_text("raise SystemExit('imported from the working directory')")
+    env = {"PATH": numba_python.parent, "PYTHONPATH": ":.", "OMPI_COMM_WORLD_RANK": 3}
+    report = doctor(cluster, "--mode=rank0", env={**env, "JITONCE_NUMBA": "marked"})
+    assert {"name": "numba", "version": version, "gets": "once", "note": "", "trial": "shared"} in report["runtimes"]
     assert (report["labels"]["launcher"], report["labels"]["rank"]) == ("openmpi", "3")
     assert report["store"]["writable"]
     assert report["scratch"]["mode"] == "0700"
     assert not cluster.store.exists()
+
     text = cluster.jitonce("doctor", env=env).stdout
-    for fact in (str(cluster.store), report["store"]["filesystem"], report["flavour"], version, "no problems found"):
+    for fact in (str(cluster.store), report["store"]["filesystem"], report["flavour"], "no problems found"):
         assert fact in text
+    assert re.search(rf"^numba +{version} +once +compiled, then loaded$", text, re.MULTILINE)
+    folded = re.search(r"^not detected: (.*(?:\n  .*)*)", text, re.MULTILINE)[1].replace(",", " ").split()
+    assert folded == [row["name"] for row in report["runtimes"] if not row["version"]]
+    assert text.count("jax") == 1
+
+
+def test_the_text_fits_the_terminal_and_keeps_paths_whole(cluster):
+    store = "/dev/null/" + "long" * 25
+    text = cluster.jitonce("doctor", "--store", store, env={"CUDA_CACHE_DIR": "/x"}, status=1).stdout
+    assert store in text
+    paragraphs = re.split(r"\n(?! {2}(?!fix))", text)
+    without_long_paths = "\n".join(part for part in paragraphs if not re.search(r"\S{68}", part))
+    assert "does not document" in " ".join(without_long_paths.split())
+    assert max(map(len, without_long_paths.splitlines())) <= 80
 
 
 def test_what_is_left_alone_and_why(cluster):
-    env = {"PATH": "", "JITONCE_RUNTIMES": "-jax"}
-    alone = {row["name"]: row["note"] for row in doctor(cluster, env=env)["runtimes"] if row["gets"] == "left alone"}
-    assert set(alone) >= {"firedrake", "jax"}
-    assert alone["jax"] == "by your settings"
-    text = cluster.jitonce("doctor", env=env).stdout
-    assert all(reason and reason in text for reason in alone.values())
+    env = {"JITONCE_RUNTIMES": "-cc"}
+    alone = {row["name"]: row for row in doctor(cluster, env=env)["runtimes"] if row["gets"] == "left alone"}
+    assert alone["firedrake"]["note"]
+    assert (alone["cc"]["note"], alone["cc"]["trial"]) == ("by your settings", "")
+    assert "cc: by your settings" in cluster.jitonce("doctor", env=env).stdout
 
 
 @pytest.mark.parametrize(
@@ -49,6 +65,7 @@ def test_what_is_left_alone_and_why(cluster):
         ({"PYCUDA_CACHE_DIR": "/x"}, 0, "is not used"),
         ({"NUMBA_CACHE_DIR": "/x"}, 0, "is not used"),
         ({"JITONCE_STOER": "/x"}, 0, "JITONCE_STORE"),
+        ({"JITONCE_MODE": "readonly"}, 0, "does not exist"),
         ({"JITONCE_MODE": "fast"}, 1, "not a valid mode"),
         ({"JITONCE_RUNTIMES": "-nmba"}, 1, "not a runtime"),
         ({"JITONCE_STORE": "/dev/null/store"}, 1, "not a directory"),
@@ -63,7 +80,7 @@ def test_risky_and_useless_settings(cluster, env, status, text):
 def test_a_store_that_anyone_can_write(cluster):
     cluster.store.mkdir()
     cluster.store.chmod(0o777)
-    assert "chmod o-w" in cluster.jitonce("doctor", status=1).stdout
+    assert "chmod o-w" in " ".join(cluster.jitonce("doctor", env={"PATH": ""}, status=1).stdout.split())
 
 
 def test_what_jitonce_itself_sets_is_no_finding(cluster):

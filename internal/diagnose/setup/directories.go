@@ -18,7 +18,10 @@ import (
 	"github.com/jitonce/jitonce/internal/store"
 )
 
-const nearlyFull = 64 << 20
+const (
+	nearlyFull  = 64 << 20
+	moveScratch = "set JITONCE_LOCAL to a private directory on a local disk that allows execution"
+)
 
 // Directory describes a store or the scratch directory. One that does not exist yet takes after its nearest parent.
 type Directory struct {
@@ -94,6 +97,9 @@ func (r *Report) checkDirectoryStore(s *store.Store, settings config.Settings) {
 		r.add(Problem, move, "the store cannot be used: %v", err)
 	case !r.Store.Writable && settings.Mode != config.ReadOnly:
 		r.add(Problem, move+", or set JITONCE_MODE=readonly", "the store %s is not writable, so each node compiles for itself", settings.Store)
+	case !r.Store.Exists && settings.Mode == config.ReadOnly:
+		r.add(Note, "fill it by a job in mode normal, or correct JITONCE_STORE",
+			"the store %s does not exist, and mode readonly does not make it", settings.Store)
 	case r.Store.full:
 		r.add(Problem, "free some space, or "+move, "the store's filesystem is full")
 	case !r.Store.Shared && r.Labels.Launcher != "":
@@ -134,7 +140,6 @@ func unlessMissing(err error) error {
 }
 
 func (r *Report) checkScratch(settings config.Settings) {
-	const move = "set JITONCE_LOCAL to a private directory on a local disk that allows execution"
 	scratch := host.FindScratch(settings.Local)
 	r.Scratch = describe(scratch.Path)
 	if scratch.Path != "" {
@@ -142,10 +147,10 @@ func (r *Report) checkScratch(settings config.Settings) {
 	}
 	switch {
 	case scratch.Warning != "":
-		r.add(Problem, move, "%s", scratch.Warning)
+		r.add(Problem, moveScratch, "%s", scratch.Warning)
 	case r.Scratch.Shared:
-		r.add(Problem, move, "the scratch directory is on %s, where nodes can damage each other's private caches", r.Scratch.Filesystem)
+		r.add(Problem, moveScratch, "the scratch directory is on %s, where nodes can damage each other's private caches", r.Scratch.Filesystem)
 	case r.Scratch.inMemory:
-		r.add(Note, move, "the scratch directory is in memory, which counts against the job's limit")
+		r.add(Note, moveScratch, "the scratch directory is in memory, which counts against the job's limit")
 	}
 }

@@ -44,11 +44,11 @@ func (r *Report) checkSettings(settings config.Settings) {
 }
 
 // checkLaunch plans a run, to learn what it would warn of and which of the user's variables it would replace.
-func (r *Report) checkLaunch(values config.Values) {
+func (r *Report) checkLaunch(values config.Values) (starts bool) {
 	plan, err := launch.Prepare(values, nil, runtimes.All(values.Settings()))
 	if err != nil {
 		r.add(Problem, refusesToStart, "%v", err)
-		return
+		return false
 	}
 	for _, warning := range plan.Warnings {
 		text, fix, _ := strings.Cut(warning, "; ")
@@ -62,38 +62,54 @@ func (r *Report) checkLaunch(values config.Values) {
 			r.add(Note, "unset it, unless programs also run without jitonce", "%s=%s is not used under `jitonce run`", name, value)
 		}
 	}
+	return true
 }
 
 // A riskyVariable is a runtime's own setting that does harm under jitonce.
 type riskyVariable struct {
 	name, runtime string
-	values        []string // those that matter; any if there are none
+	values        []string // those that matter, in lower case; any if there are none
 	effect        string
 	fix           string // the default is to unset it
+	total         bool   // nothing of the runtime is shared, so a trial would only find that again
+}
+
+func (v riskyVariable) isSet(user *launch.Environment) bool {
+	value := user.Get(v.name)
+	return value != "" && (v.values == nil || slices.Contains(v.values, strings.ToLower(value)))
 }
 
 func riskyVariables() []riskyVariable {
 	const off = "turns off a cache that jitonce would share"
-	on := []string{"1", "true", "True"}
+	on := []string{"1", "true"}
+	jaxOn, jaxOff := strings.Fields("1 true t yes y on"), strings.Fields("0 false f no n off")
 	return []riskyVariable{
-		{name: "POCL_KERNEL_CACHE", runtime: "pocl", values: []string{"0"}, effect: off},
+		{name: "POCL_KERNEL_CACHE", runtime: "pocl", values: []string{"0"}, effect: off, total: true},
+		{name: "NUMBA_DISABLE_JIT", runtime: "numba", values: on, effect: "turns Numba's compiler off", total: true},
+		{name: "JAX_DISABLE_JIT", runtime: "jax", values: jaxOn, effect: "turns jax.jit off", total: true},
+		{name: "JAX_ENABLE_COMPILATION_CACHE", runtime: "jax", values: jaxOff, effect: off, total: true},
+		{name: "JAX_ENABLE_PGLE", runtime: "jax", values: jaxOn, effect: "leaves JAX with its own cache", total: true},
 		{name: "LOOPY_NO_CACHE", runtime: "loopy", values: on, effect: off},
 		{name: "SGKIT_DISABLE_NUMBA_CACHE", runtime: "numba", values: on, effect: off, fix: "set it to 0"},
 		{name: "CUDA_CACHE_DISABLE", runtime: "cuda", values: on, effect: "makes the CUDA driver compile in every process"},
 		{name: "NUMBA_THREADING_LAYER", values: []string{"omp"}, effect: "kills a forked child that runs a parallel function", fix: "use tbb"},
 		{name: "NUMBA_THREADING_LAYER", values: []string{"workqueue"}, effect: "aborts when two threads run parallel functions", fix: "use tbb"},
 		{name: "KMP_INIT_AT_FORK", runtime: "tbb", effect: "changes OpenMP in forked children, and is not needed against the TBB fork hang"},
-		{name: "OMP_WAIT_POLICY", values: []string{"active", "ACTIVE"}, effect: "hides a forked child's OpenMP deadlock from the watcher"},
+		{name: "OMP_WAIT_POLICY", values: []string{"active"}, effect: "hides a forked child's OpenMP deadlock from the watcher"},
 	}
 }
 
 func (r *Report) checkVariables(settings config.Settings) {
 	user := launch.NewEnvironment(os.Environ()) // without what an enclosing run has set
 	for _, v := range riskyVariables() {
-		value := user.Get(v.name)
-		if value == "" || settings.LeavesAlone(v.runtime) || (v.values != nil && !slices.Contains(v.values, value)) {
-			continue
+		if v.isSet(user) && !settings.LeavesAlone(v.runtime) {
+			r.add(Note, cmp.Or(v.fix, "unset it"), "%s=%s %s", v.name, user.Get(v.name), v.effect)
 		}
-		r.add(Note, cmp.Or(v.fix, "unset it"), "%s=%s %s", v.name, value, v.effect)
 	}
+}
+
+// isSwitchedOff reports whether the user has turned off a runtime's compiler or cache, by the runtime's own variable.
+func isSwitchedOff(runtime string) bool {
+	user := launch.NewEnvironment(os.Environ())
+	return slices.ContainsFunc(riskyVariables(), func(v riskyVariable) bool { return v.runtime == runtime && v.total && v.isSet(user) })
 }

@@ -1,9 +1,14 @@
 // Package setup checks what a job would meet on this node: stores, scratch, runtimes and settings.
+// It then tries the runtimes that it found, through package trial.
 package setup
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/jitonce/jitonce/internal/config"
 	"github.com/jitonce/jitonce/internal/node/host"
@@ -49,8 +54,8 @@ type Report struct {
 const refusesToStart = "correct it; until then `jitonce run` refuses to start"
 
 // Check examines the node. Its arguments are what loading the settings returned, so that their faults become findings.
-// It installs the hooks, as a run would, but makes no store.
-func Check(ctx context.Context, values config.Values, ignored []string, invalid error) Report {
+// It installs the hooks, as a run would, but neither makes the store nor adds to it. It fails only if interrupted.
+func Check(ctx context.Context, values config.Values, ignored []string, invalid error) (Report, error) {
 	r := Report{Flavour: host.Flavour(), Labels: host.CurrentLabels(""), ReadStores: []Directory{}, Findings: []Finding{}}
 	r.Log.Messages = []string{}
 	if invalid != nil {
@@ -67,9 +72,20 @@ func Check(ctx context.Context, values config.Values, ignored []string, invalid 
 	r.checkScratch(settings)
 	r.checkRuntimes(ctx, settings)
 	r.checkSettings(settings)
-	r.checkLaunch(values)
+	starts := r.checkLaunch(values) && invalid == nil
 	r.checkVariables(settings)
-	return r
+	// Where a run does not start or has no scratch directory, a finding already says so.
+	if !starts || r.Scratch.Path == "" || settings.Mode == config.Bypass {
+		return r, nil
+	}
+	r.checkAgent(values)
+	// The trials have processes and files to remove. Until here a signal ends us at once, as it must if a store hangs.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if r.tryRuntimes(ctx, values); ctx.Err() != nil {
+		return r, errors.New("interrupted")
+	}
+	return r, nil
 }
 
 func (r *Report) add(level Level, fix, format string, arguments ...any) {
