@@ -94,6 +94,7 @@ func (l Library) Build(ctx context.Context, dir string, compiler []string) error
 	command.Args = append(append(command.Args, sources...), "-std=gnu99", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-O1",
 		"-fPIC", "-shared", "-s", "-fvisibility=hidden", "-fno-delete-null-pointer-checks", "-o", l.file())
 	command.Dir, command.WaitDelay = dir, time.Second
+	command.Env = append(os.Environ(), "JITONCE_MODE=bypass") // The compiler may be a link to us, and this is no kernel.
 	if output, err := command.CombinedOutput(); err != nil {
 		firstLine, _, _ := bytes.Cut(output, []byte("\n"))
 		return fmt.Errorf("the C compiler %s failed with %w: %s", compiler[0], err, firstLine)

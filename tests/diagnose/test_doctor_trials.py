@@ -183,7 +183,7 @@ def test_a_compiler_that_cannot_link_is_only_a_note(cluster):
 
 def test_a_link_to_jitonce_as_the_compiler_stays_off_the_store(cluster):
     (cluster.root / "gcc").symlink_to(cluster.binary)
-    env = {"PATH": f"{cluster.root}:{cluster.env['PATH']}", "JITONCE_RUNTIMES": "-numba,-pocl"}
+    env = {"PATH": f"{cluster.root}:{cluster.env['PATH']}", "JITONCE_SUMMARY": "yes"}
     assert trials(doctor(cluster, env=env))["cc"] == "shared"
     assert not cluster.store.exists()
 

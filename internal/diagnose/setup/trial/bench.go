@@ -60,13 +60,13 @@ func (b *Bench) write(name, text string) error {
 	return os.WriteFile(filepath.Join(b.dir, name), []byte(text), 0o600)
 }
 
-// configure passes on the user's settings, except those that say where entries are kept. It uses flags where it can,
+// configure passes on the user's settings, except those about where entries are kept and what is printed. It uses flags where it can,
 // since an empty variable would not override a file.
 func (b *Bench) configure(values config.Values) {
 	texts := values.Texts()
 	texts["store"], texts["local"], texts["log"] = b.store(), b.dir, "true"
 	defaults := config.Defaults()
-	for _, name := range []string{"read_stores", "group_store", "max_size", "ahead"} {
+	for _, name := range []string{"read_stores", "group_store", "max_size", "ahead", "summary"} {
 		texts[name] = defaults[name].Text
 	}
 	b.environment = kernelEnvironment(b.dir)
