@@ -68,6 +68,7 @@ type Site struct {
 	Line int    `json:"line"`
 	// Modified is when the source last changed, in seconds since 1970. It is zero for code that the program generated.
 	Modified float64 `json:"modified,omitempty"`
+	NoFile   bool    `json:"no_file,omitempty"` // File only names a notebook's cell or the like
 	// Code is a digest of the code of the kernel and its callees, without the data that they read.
 	Code string `json:"code,omitempty"`
 	// These two are by the names of the key's parts.

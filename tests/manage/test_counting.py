@@ -28,13 +28,13 @@ def check_counts(cluster, ask, mode, *command):
 @pytest.mark.parametrize(
     ("environment", "mode", "bypasses"),
     [
-        ("numba", "all", [2, 2]),
-        ("numba", "marked", [12, 12]),
-        pytest.param("numba-0.59", "all", [2, 2], marks=pytest.mark.long),
+        ("numba", "all", [6, 6]),
+        ("numba", "marked", [16, 16]),
+        pytest.param("numba-0.59", "all", [6, 6], marks=pytest.mark.long),
     ],
 )
 def test_the_counts_are_numbas_own(cluster, ask, environment, mode, bypasses):
-    command = [environments.python(environment), PROGRAMS / "explained.py", "unstorable"]
+    command = [environments.python(environment), PROGRAMS / "explained.py", "unstorable", "uncached"]
     assert [stats["bypasses"] for stats in check_counts(cluster, ask, mode, *command)] == bypasses
 
 

@@ -81,6 +81,26 @@ def test_edits_and_changed_values_are_blamed_on_their_roots(cluster, job, numba_
     assert "use `--numba all`" in start
 
 
+NAMESAKES = """if True:
+    import sys, numba
+    first = numba.njit(lambda x: x + 1)
+    second = numba.njit(lambda x: x + 2)
+    for name in sys.argv[1:]:
+        globals()[name](1)
+"""
+
+
+def test_another_function_of_the_same_name_is_no_edit(cluster, numba_python):
+    (cluster.work / "heat.py").write_text(NAMESAKES)
+    (cluster.work / "waves.py").write_text(NAMESAKES.replace("+", "-"))
+    runs = [["heat.py", "first"], ["heat.py", "second"], ["waves.py", "first"]]
+    for arguments in [*runs, ["-c", NAMESAKES.replace("+", "*"), "first", "second"]]:
+        cluster.run(numba_python, *arguments)
+        start, text = on_terminal(cluster)
+        assert "compiled for the first time" in start
+        assert "edit" not in text
+
+
 @pytest.mark.long
 def test_an_upgrade_and_another_cpu(cluster, job, numba_python):
     cluster.run(environments.python("numba-0.59"), job)

@@ -126,7 +126,7 @@ func (m *Miss) blame() blame {
 		b.text, b.remedy = countMark+" compiled as part of a caller", nothingToDo
 	case reason == "the mode is "+string(config.NoCache):
 		b.text, b.remedy = reason, "leave that setting out"
-	case reason == "the build failed" || strings.HasPrefix(reason, "the compile raised "):
+	case hasAny(reason, "the build failed", "the compile failed", "the compile raised ", "the translation failed"):
 		b.text, b.remedy = namesMark+" failed to compile", "see the program's own error"
 	default:
 		b.text, b.remedy = namesMark+" cannot be stored, because "+reason, remedyFor(reason, askManual)
@@ -149,10 +149,10 @@ func (m *Miss) blameChange() blame {
 		return b
 	case change.isOfData() && m.isSibling:
 		b.text, b.remedy = readMark+" compiled for each value of "+change.subject(), passAsArgument
-	case change.Input == "signature" || m.isSibling:
+	case change.isOfNewTypes() || m.isSibling:
 		return firstCompile()
 	case change.isOfData():
-		b.text, b.remedy = b.text+" in "+readMark, "if it varies from run to run, pass it as an argument"
+		b.text, b.remedy = b.text+" in "+readMark, ifItVaries
 	case change.Input == "code" && m.evidence() == generated:
 		b.text, b.remedy = "the program generated other code for "+namesMark, "if data goes into that code, pass it as an argument"
 		return b
@@ -160,6 +160,9 @@ func (m *Miss) blameChange() blame {
 		b.text = "an edit to " + namesMark
 	default:
 		b.text = readMark + ": " + b.text
+		if m.evidence() == newData || (m.evidence() == sameCode && change.holdsKernel) {
+			b.remedy = ifItVaries
+		}
 	}
 	b.file = m.File
 	return b
@@ -170,7 +173,7 @@ func (m *Miss) mainChange() Change {
 	rank := func(c Change) int {
 		return slices.Index([]bool{
 			c.Input == entry.PartFlavour, c.Input == "version "+m.Runtime, c.kind() == "version", c.Input == "cpu", c.isOfToolchain(),
-			c.Input == "signature", c.Input == "code", c.isOfData(), !c.holdsKernel, true,
+			c.isOfNewTypes(), c.Input == "code", c.isOfData(), !c.holdsKernel && c.Input != "signature", c.holdsKernel, true,
 		}, true)
 	}
 	changes := telling(m.Changes)
@@ -232,7 +235,7 @@ func (m *Miss) inherits(callee *Miss) bool {
 	if m.Cause == Uncachable { // The caller's reason may start with "it calls …, and".
 		return strings.HasSuffix(m.unstoredReason(), callee.unstoredReason())
 	}
-	return !callee.isSibling && callee.mainChange().Input != "signature"
+	return !callee.isSibling && !callee.mainChange().isOfNewTypes()
 }
 
 func (m *Miss) unstoredReason() string {

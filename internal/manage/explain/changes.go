@@ -78,6 +78,12 @@ func (c Change) isOfData() bool {
 	return slices.Contains([]string{"global", "attribute", "closure", "default"}, c.kind()) && !c.holdsKernel
 }
 
+// isOfNewTypes reports whether the kernel was asked for with types that read differently. Those that read the same may
+// be a class before and after an edit.
+func (c Change) isOfNewTypes() bool {
+	return c.Input == "signature" && (c.Was == nil || c.Now == nil || journal.WithoutDigest(*c.Was) != journal.WithoutDigest(*c.Now))
+}
+
 // isOfToolchain reports whether the input is the same for all of a process's kernels.
 func (c Change) isOfToolchain() bool {
 	return slices.Contains([]string{
@@ -88,10 +94,11 @@ func (c Change) isOfToolchain() bool {
 
 // telling leaves out the changes that only follow from another.
 func telling(changes []Change) []Change {
-	hasFlavour, hasCode := has(changes, entry.PartFlavour), has(changes, "code")
+	hasFlavour, hasCode, hasPython := has(changes, entry.PartFlavour), has(changes, "code"), has(changes, "version python")
 	left := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool {
 		isReference := c.isOfData() || c.holdsKernel
-		return (c.Input == "cpu" && hasFlavour) || (c.Input == "variant" && len(changes) > 1) ||
+		isBytecode := c.Input == "code" || c.kind() == "callee"
+		return (isBytecode && hasPython) || (c.Input == "cpu" && hasFlavour) || (c.Input == "variant" && len(changes) > 1) ||
 			(strings.HasPrefix(c.Input, changedFiles) && c.Now == nil && len(changes) > 1) ||
 			(isReference && (c.Was == nil || c.Now == nil) && hasCode)
 	})
@@ -106,6 +113,7 @@ type evidence int
 
 const (
 	mayBeEdited evidence = iota
+	newData              // the agent has found that no code has changed, an extension's included
 	sameCode             // the kernel and all its callees have the code that they had
 	generated            // the program wrote the kernel's code as it ran
 	ofSibling            // the nearest entry is of another kernel, which the same run used too
@@ -118,7 +126,9 @@ func (m *Miss) evidence() evidence {
 		return ofSibling
 	case site != nil && site.Modified == 0:
 		return generated
-	case m.events[0].AsBypass || (site != nil && site.Code != "" && site.Code == m.formerCode):
+	case m.events[0].AsBypass:
+		return newData
+	case site != nil && m.formerSite != nil && site.Code != "" && site.Code == m.formerSite.Code:
 		return sameCode
 	}
 	return mayBeEdited
@@ -158,7 +168,7 @@ func (c Change) phrase(known evidence) string {
 		return subject + " is new" + shown(": ", *c.Now)
 	case c.Now == nil:
 		return subject + " is no longer an input"
-	case known == mayBeEdited && (c.kind() == "callee" || c.kind() == "overload"):
+	case (known == mayBeEdited && c.kind() == "callee") || (known != newData && c.kind() == "overload"):
 		return subject + " was edited, or something that it uses changed"
 	case c.kind() == "callee" || c.kind() == "overload":
 		return "something that " + subject + " uses changed"

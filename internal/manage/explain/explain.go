@@ -45,8 +45,8 @@ type Miss struct {
 	earlier    journal.Event     // the last event about its key before the compile
 	stored     []string          // the ids of its key's entries, as they are now
 	nearest    comparison
-	isSibling  bool   // the nearest entry is of another kernel, and not of this one as it used to be
-	formerCode string // the Site.Code of the nearest entry, if a journal has it
+	isSibling  bool          // the nearest entry is of another kernel, and not of this one as it used to be
+	formerSite *journal.Site // that of the nearest entry, if a journal has it
 	root       *Miss
 }
 
@@ -93,7 +93,7 @@ func (a *Answer) compare(journals *journal.History, stores []*inventory.Inventor
 			named[kernel{miss.Runtime, miss.Name}], keyed[miss.Key] = &namesakes{}, miss
 		}
 	}
-	stored, codes := readStores(stores, named, keyed), map[string]string{}
+	stored, sites := readStores(stores, named, keyed), map[string]*journal.Site{}
 	err := journals.Each(journal.Scope{}, func(event journal.Event) {
 		if miss := keyed[event.Key]; miss != nil && event.Time.Before(miss.events[0].Time) && event.Time.After(miss.earlier.Time) {
 			miss.earlier = event
@@ -103,7 +103,7 @@ func (a *Answer) compare(journals *journal.History, stores []*inventory.Inventor
 			return
 		}
 		if event.Site != nil {
-			codes[event.Key] = event.Site.Code
+			sites[event.Key] = event.Site
 		}
 		if !stored[event.Key] { // Journals remember the inputs of entries that have gone, and of those that no store ever had.
 			others.all = append(others.all, &neighbour{event.Key, event.Time, event.Parts, nil})
@@ -117,7 +117,8 @@ func (a *Answer) compare(journals *journal.History, stores []*inventory.Inventor
 			miss.findNearest(named[kernel{miss.Runtime, miss.Name}], a.runs[miss.events[0].Run()])
 		}
 		if miss.nearest.neighbour != nil {
-			miss.formerCode = codes[miss.nearest.key]
+			miss.formerSite = sites[miss.nearest.key]
+			miss.isSibling = miss.isSibling || miss.isAnotherFunction()
 		}
 		miss.conclude()
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"sort"
 	"time"
@@ -128,4 +129,17 @@ func (c comparison) explainsMoreThan(sibling comparison) bool {
 func (m *Miss) wasModifiedAfter(t time.Time) bool {
 	site := m.events[0].Site
 	return site != nil && site.Modified > float64(t.UnixMicro())/1e6
+}
+
+// isAnotherFunction reports whether the nearest entry's other code cannot be this function's before an edit:
+// it is from another script, or from another line of a file that has not changed.
+func (m *Miss) isAnotherFunction() bool {
+	now, was := m.events[0].Site, m.formerSite
+	if now == nil || was == nil || now.Modified == 0 || !has(telling(m.nearest.changes), "code") {
+		return false
+	}
+	if now.NoFile || was.NoFile {
+		return now.NoFile != was.NoFile
+	}
+	return filepath.Base(now.File) != filepath.Base(was.File) || (now.Modified == was.Modified && now.Line != was.Line)
 }

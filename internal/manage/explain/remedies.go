@@ -11,6 +11,7 @@ const lacksMark = "it lacks cache=True"
 const (
 	nothingToDo    = "nothing to do, since later runs load the result"
 	passAsArgument = "pass that value as an argument"
+	ifItVaries     = "if it varies from run to run, pass it as an argument"
 	askDoctor      = "if that happens again, run `jitonce doctor`"
 	askManual      = "the manual's page for the runtime says what it can store"
 )
@@ -27,6 +28,7 @@ func remedyFor(reason, otherwise string) string {
 		{[]string{"first process stores it", "a peer stored it first", "call cycle"}, nothingToDo},
 		{[]string{"only with cache=True"}, "add `cache=True`"},
 		{[]string{"callback"}, "move the callback out of the costly function"},
+		{[]string{"a stencil at each call"}, "call it from a function with `@njit`"},
 		{[]string{"in object mode"}, "move its loops into functions with `@njit`"},
 		{[]string{"may read a file", "may draw random", "may look up a name"}, "do that before the compile, and keep the result in a global"},
 		{[]string{"changed during the", "changed after this"}, "change it before the first compile"},
@@ -35,9 +37,13 @@ func remedyFor(reason, otherwise string) string {
 		{[]string{" is set"}, "unset it when you no longer need it"},
 		{[]string{"could be written", "on this node"}, "run `jitonce doctor`"},
 	} {
-		if slices.ContainsFunc(rule.words, func(words string) bool { return strings.Contains(reason, words) }) {
+		if hasAny(reason, rule.words...) {
 			return rule.remedy
 		}
 	}
 	return otherwise
+}
+
+func hasAny(reason string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(reason, phrase) })
 }

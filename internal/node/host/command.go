@@ -31,7 +31,11 @@ func CommandName(arguments []string) string {
 		switch {
 		case strings.Contains(word, "="):
 		case isPython(name):
-			return join(program, CommandName(arguments[i+1:]))
+			target := pythonTarget(arguments[i+2:])
+			if strings.HasPrefix(target, "-m") && !isWrapper(program) { // "python" may be the value of one of its options
+				target = ""
+			}
+			return join(program, join(name, target))
 		case isScript(name) && isFile(word):
 			return join(program, name)
 		}
@@ -50,7 +54,7 @@ func pythonTarget(arguments []string) string {
 			return filepath.Base(word)
 		}
 		at := strings.IndexAny(word, "cmWX") // Of the letters that can share a word, only these take a value.
-		if at < 0 || strings.HasPrefix(word, "--") {
+		if at < 0 || strings.Trim(word[1:at], "bBdEIiOPqRsSuvx") != "" {
 			continue
 		}
 		value := word[at+1:]
@@ -70,6 +74,11 @@ func pythonTarget(arguments []string) string {
 
 func isPython(name string) bool {
 	return slices.Contains([]string{"python", "pypy", "ipython"}, strings.TrimRight(name, "0123456789.t"))
+}
+
+// isWrapper knows the usual programs that run the rest of their command line.
+func isWrapper(name string) bool {
+	return slices.Contains(strings.Fields("srun mpirun mpiexec env time nice taskset numactl apptainer singularity uv conda"), name)
 }
 
 func isScript(name string) bool {

@@ -3,7 +3,7 @@
 import random
 
 import numpy as np
-from numba import cfunc, literally, njit, types, vectorize
+from numba import cfunc, jit, literally, njit, stencil, types, vectorize
 from numba.extending import intrinsic
 
 LIMIT = 5
@@ -76,12 +76,27 @@ def scaler(factor):
     return njit(lambda x: x * factor)
 
 
+@stencil
+def smooth(x):
+    return (x[-1] + x[1]) / 2
+
+
+@jit(forceobj=True)
+def total(x):
+    result = 0.0
+    for value in x:
+        result += value
+    return result
+
+
 def main(*extras):
     assert top(1.0) in (4, 6)
     assert (clip(1.0), power(2), eighth(), halve(1.0), negate.ctypes(1.0)) == (2, 4, 0.125, 0.5, -1)
     assert apply(leaf)(1.0) * 2 == apply(middle)(1.0)
     if "unstorable" in extras:
         assert calls_noisy(1.0) == 3
+    if "uncached" in extras:
+        assert [total(smooth(np.ones(4))) for _ in range(2)] == [2, 2]
     if "fresh" in extras:
         assert apply(scaler(random.random()))(0.0) == 0
 

@@ -43,7 +43,7 @@ from .. import client, load
 TITLE = "Numba"
 
 _OLDEST = (0, 59)
-_PARTS = ("compiles", "inspection", "links", "loops", "marks", "births", "subroutines", "watch")
+_PARTS = ("compiles", "inspection", "links", "loops", "marks", "births", "subroutines", "uncached", "watch")
 
 
 def install(numba: ModuleType) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from traceback import walk_stack
 
 from numba.core import event
-from numba.core.dispatcher import LiftedCode
+from numba.core.dispatcher import LiftedLoop, LiftedWith
 
 counts = Counter(kernels=0, helpers=0)
 under_way = []
@@ -27,7 +27,10 @@ class Compiles(event.Listener):
         # These programs run to their end, so a failure was an attempt. Numba's own `is_failed` has it the wrong way.
         if ended._exc_details and ended._exc_details[0]:
             return
-        if isinstance(dispatcher, LiftedCode):  # a block in object mode is a part of its function
+        if isinstance(dispatcher, LiftedWith):  # a block in object mode is a part of its function
+            return
+        if isinstance(dispatcher, LiftedLoop):  # but a loop is compiled when it first runs
+            counts["kernels"] += 1
             return
         function = dispatcher.py_func
         is_numbas = function.__globals__.get("__name__", "").startswith("numba.")
@@ -36,9 +39,11 @@ class Compiles(event.Listener):
 
 
 class Pipelines(event.Listener):
-    """The kernel of a ufunc and a cfunc have no "numba:compile", so they are told by who runs their first pass."""
+    """A ufunc's kernel, a cfunc and a stencil have no "numba:compile", so they are told by their passes."""
 
     def on_start(self, started):
+        if started.data["name"].startswith("native_lowering [__numba_stencil") and not under_way:
+            counts["kernels"] += 1
         if started.data["name"].startswith("translate_bytecode"):
             stack = [f"{Path(frame.f_code.co_filename).stem}.{frame.f_code.co_name}" for frame, _ in walk_stack(None)]
             askers = stack[stack.index("compiler.compile_extra") :][:6] if "compiler.compile_extra" in stack else []

@@ -226,16 +226,19 @@ def reason(error: Exception, function: Any = None) -> str:
     """With the function whose fingerprint failed, it also names the variable that is to blame."""
     if not isinstance(error, Uncachable):
         return f"jitonce failed on it: {error!r}"
-    return f"{error}{_sites().culprit(function, error) if function else ''}"
+    return f"{error}{_locate('culprit', function, error) if function else ''}"
 
 
 def _annotate(ticket: client.Ticket, kernel: Kernel) -> None:
     if not kernel.is_helper:  # `explain` leaves those out
-        ticket.site = lambda: _sites().describe(kernel.function, session.graph, kernel.roots()["function"])
+        ticket.site = lambda: _locate("describe", kernel.function, session.graph, kernel.roots()["function"])
 
 
-def _sites() -> Any:
-    return load("numba.keys.sites")  # a process that only loads is spared this import
+def _locate(question: str, *args: Any) -> str:
+    """Call a function of sites.py, which a process that only loads is spared importing."""
+    with catching(Exception):  # the entry matters more than its explanation
+        return str(getattr(load("numba.keys.sites"), question)(*args))
+    return ""
 
 
 def _expected_failures() -> tuple[type[Exception], ...]:

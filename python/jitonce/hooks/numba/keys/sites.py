@@ -9,6 +9,8 @@ from _json import encode_basestring_ascii as quote  # a program may hide `json`
 from types import CodeType, FunctionType
 from typing import Any
 
+from numba.core import types
+
 from ...barrier import catching
 from . import values
 from .extensions import index
@@ -18,26 +20,28 @@ from .names import name_of
 
 _READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF")
 
+# A notebook's cell has no file. It gets a new name when it is edited, so it counts as modified when that is first seen.
+_first_seen: dict[str, float] = {}
+
 
 def describe(function: FunctionType, graph: Graph, unit: Edge) -> str:
-    """The JSON of a journal.Site, or nothing if the function is too unusual."""
-    with catching(Exception):
-        code, lines = function.__code__, _first_reads(function.__code__)
-        object_mode, reads, calls = values.is_object_mode(unit[1].targetoptions), {}, {}
-        for name, value in frozen_references(function, object_mode=object_mode).items():
-            part = values.part_name(name, value)
-            reads[part] = str(lines.get(_variable(name), code.co_firstlineno))
-            if callee := _function_of(value):
-                calls[part] = quote(name_of(callee))
-        return _object(
-            file=quote(code.co_filename),
-            line=str(code.co_firstlineno),
-            modified=repr(_modified(function)),
-            code=quote(f"{graph.fingerprint(unit).code:x}" if graph.knows(unit) else ""),
-            reads=_object(**reads),
-            calls=_object(**calls),
-        )
-    return ""
+    """The JSON of a journal.Site."""
+    code, lines = function.__code__, _first_reads(function.__code__)
+    object_mode, reads, calls = values.is_object_mode(unit[1].targetoptions), {}, {}
+    for name, value in frozen_references(function, object_mode=object_mode).items():
+        part = values.part_name(name, value)
+        reads[part] = str(lines.get(_variable(name), code.co_firstlineno))
+        if (callee := _function_of(value)) is not None:
+            calls[part] = quote(name_of(callee))
+    return _object(
+        file=quote(code.co_filename),
+        line=str(code.co_firstlineno),
+        modified=repr(_modified(function)),
+        no_file="true" if code.co_filename in _first_seen else "false",
+        code=quote(f"{graph.fingerprint(unit).code:x}" if graph.knows(unit) else ""),
+        reads=_object(**reads),
+        calls=_object(**calls),
+    )
 
 
 def culprit(function: FunctionType, error: Exception) -> str:
@@ -46,15 +50,13 @@ def culprit(function: FunctionType, error: Exception) -> str:
     The graph has noted the objects on its way. The last function among them that Numba compiles has the variable.
     """
     path: list[Edge] = getattr(error, "path", [])
-    readers = [(-1, function)]
-    readers += [(step, _reader(edge)) for step, edge in enumerate(path) if edge[0] in (values.unit, values.body)]
-    with catching(Exception):
-        step, reader = readers[-1]
-        held = {id(value) for _, value in path[step + 1 : step + 2]}
-        name = next(name for name, value in frozen_references(reader).items() if id(value) in held)
-        code, (kind, _, chain) = reader.__code__, name.partition(" ")
-        line = _first_reads(code).get(_variable(name), code.co_firstlineno)
-        return f" ({kind} `{chain}` at {os.path.basename(code.co_filename)}:{line})"
+    readers = [(step, _reader(edge)) for step, edge in enumerate(path) if edge[0] in (values.unit, values.body)]
+    step, reader = readers[-1] if readers else (-1, function)
+    for name, value in frozen_references(reader).items() if path[step + 1 :] else ():
+        if value is path[step + 1][1]:
+            code, (kind, _, chain) = reader.__code__, name.partition(" ")
+            line = _first_reads(code).get(_variable(name), code.co_firstlineno)
+            return f" ({kind} `{chain}` at {os.path.basename(code.co_filename)}:{line})"
     return ""
 
 
@@ -63,8 +65,10 @@ def _reader(edge: Edge) -> Any:
 
 
 def _function_of(value: Any) -> Any:
-    """The Python function behind a value that compiled code can call, if there is one."""
+    """The Python function or class behind a value that compiled code can call, if there is one."""
     if index.is_jitable(value):
+        return value
+    if isinstance(value, type) and isinstance(vars(value).get("class_type"), types.ClassType):  # a jitclass
         return value
     with catching(AttributeError):
         return values.dispatcher_of(value).py_func if isinstance(value, values.KERNELS) else None
@@ -94,7 +98,7 @@ def _modified(function: FunctionType) -> float:
         return 0
     with catching(OSError):
         return max(os.stat(function.__code__.co_filename).st_mtime, 1)  # some installers set every time to zero
-    return time.time()  # a notebook's cell has no file, and is as new as its last run
+    return _first_seen.setdefault(function.__code__.co_filename, time.time())
 
 
 def _object(**fields: str) -> str:

@@ -149,7 +149,8 @@ def part_name(reference: str, value: Any) -> str:
 
 def is_generated(function: FunctionType) -> bool:
     """Whether a program made its source with `exec` or `eval`. A notebook's cell or `python -c` is written by hand."""
-    is_interactive = function.__globals__ is vars(sys.modules["__main__"]) and "__file__" not in function.__globals__
+    is_main = function.__globals__ is vars(sys.modules["__main__"])
+    is_interactive = is_main and function.__globals__.get("__file__", "<stdin>") == "<stdin>"
     return function.__code__.co_filename.startswith("<") and not is_interactive
 
 
