@@ -96,6 +96,47 @@ def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster,
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_a_precise_kernel_is_not_served_the_fastmath_that_its_callee_had_elsewhere(cluster, python):
+    (cluster.work / "divide.py").write_text("""if True:
+        import sys
+        from numba import cuda, float32
+        from numba.extending import intrinsic
+
+        def helper(x, y):
+            return x / y
+
+        @intrinsic
+        def divide(typing, x, y):
+            return float32(x, y), lambda context, builder, *call: context.compile_internal(builder, helper, *call)
+
+        @cuda.jit(device=True, fastmath=True)
+        def callee(x, y):
+            return divide(x, y)
+
+        def precise(out):
+            out[0] = divide(out[1], out[2])
+
+        def mixed(out):
+            out[0], out[3] = callee(out[1], out[2]), divide(out[4], out[5])
+
+        for name in sys.argv[1:]:
+            kernel = cuda.jit("void(float32[::1])", cache=True)(globals()[name])
+        print("div.rn" in "".join(kernel.inspect_asm().values()), len(kernel.stats.cache_hits))
+    """)
+
+    def run(*kernels, flag="--mode=normal"):
+        return cluster.run(flag, python, "divide.py", *kernels)
+
+    assert run("precise", "mixed").stdout == "True 0\n"
+    assert run("mixed").stdout == "False 0\n"
+    assert run("precise", "mixed").stdout == "True 1\n"
+    # Where only the first kernel is stored, the second one's compile is approximate, and must not take that key.
+    assert run("precise", flag="--salt=new").stdout == "True 0\n"
+    assert "a loaded kernel" in run("precise", "mixed", flag="--salt=new").stderr
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("python", ["numba"], indirect=True)
 def test_a_large_array_is_not_read_for_a_key(cluster, python):
     run = cluster.run(python, KERNELS, 7001, "large")

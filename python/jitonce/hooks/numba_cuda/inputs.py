@@ -20,6 +20,7 @@ from ..numba.keys.tables import ByIdentity
 from . import describing, toolkit
 from .extensions import Extension, Extensions
 
+FAST_CALLEES = "callees with fastmath"  # a part that only some keys have
 _LONGEST_TEXT = 60  # a longer value appears as its digest
 
 
@@ -50,6 +51,9 @@ class Inputs:
         if config.CUDA_DEBUGINFO_DEFAULT or any(each.get("debug") or each.get("lineinfo") for each in options):
             codes = [each.__code__ for each in (function, *reached) if _is_programs_function(each)]
             parts["source position"] = digest_of(*(f"{code.co_filename} {lines(code)}" for code in codes))
+        options += [getattr(each.code, "_jit_options", {}) for each in reached if type(each) is Extension]
+        if any(each.get("fastmath") for each in options[1:]):
+            parts[FAST_CALLEES] = "yes"
         return parts
 
     def reach(self, function: FunctionType, args: tuple[Any, ...]) -> list[Any]:

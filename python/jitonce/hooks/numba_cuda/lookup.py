@@ -17,11 +17,13 @@ from ..numba.keys import parts
 from ..numba.keys.graph import digest_of
 from ..numba.keys.names import name_of
 from . import toolkit
-from .inputs import Inputs, history
+from .inputs import FAST_CALLEES, Inputs, history
 
 __all__ = ["Lookup", "NullCache", "name_of"]
 
 RUNTIME = "numba-cuda"  # in keys; the setting that turns it off is Numba's
+
+_skipped_helpers: set[str] = set()  # the precise ones that the loaded kernels would have compiled
 
 
 class Lookup(NullCache):
@@ -33,6 +35,7 @@ class Lookup(NullCache):
         self._parts: dict[str, str] = {}
         self._ticket: client.Ticket | None = None
         self._refusal = ""  # why there is no key
+        self._precise_helpers: set[str] = set()  # those that the key names
 
     def _load_overload(self, context: Any) -> Any:
         if not self._dispatcher._can_compile:
@@ -49,8 +52,7 @@ class Lookup(NullCache):
             self._refusal = _reason(caught.error)
             client.bypass(RUNTIME, self._name, self._refusal, until=self._call)
             return None
-        inherited = "" if self._dispatcher.targetoptions.get("fastmath") else _helpers_with_fastmath(context)
-        key = client.Key(RUNTIME, self._name, {**self._parts, "helpers with fastmath": inherited})
+        key = client.Key(RUNTIME, self._name, {**self._parts, **self._helper_parts()})
         self._ticket = client.get(key, until=self._call)
         loaded = self._ticket.try_load(self._rebuild)
         return loaded and loaded[0]
@@ -63,7 +65,9 @@ class Lookup(NullCache):
                     name for name in {**present, **self._parts} if present.get(name) != self._parts.get(name)
                 ]:
                     raise Uncachable(f"{changed[0]} changed during the compile")
-                entry = _reduce(kernel)
+                if self._precise_helpers & self._helpers(fastmath=True):
+                    raise Uncachable("a callee with fastmath compiled a helper that a loaded kernel has without it")
+                entry = _reduce(kernel, self._helpers(fastmath=False, among=kernel.library.linking_libraries))
             if caught.error is None:
                 return self._ticket.put(entry)
             self._refusal = _reason(caught.error)
@@ -85,26 +89,42 @@ class Lookup(NullCache):
         history.check(inputs, self._dispatcher, self._args)
         return {**inputs.parts(self._dispatcher, self._args), **toolkit.key_parts()}
 
+    def _helper_parts(self) -> dict[str, str]:
+        """Numba compiles a helper, such as complex division, once, with the fastmath of the first function to need it.
+
+        A kernel that asked for precise arithmetic then gets approximations too, and no other process may be served
+        those. That function may be the kernel's own callee, unless the helper is there already. The helpers of loaded
+        kernels count as being there, so that a warm run finds the cold run's entry.
+        """
+        fast: set[str] = set()
+        if not self._dispatcher.targetoptions.get("fastmath"):
+            fast = self._helpers(fastmath=True)
+            if FAST_CALLEES in self._parts:
+                self._precise_helpers = (self._helpers(fastmath=False) | _skipped_helpers) - fast
+        return {
+            "helpers with fastmath": digest_of(*sorted(fast)),
+            "precise helpers": digest_of(*sorted(self._precise_helpers)),
+        }
+
+    def _helpers(self, *, fastmath: bool, among: list[Any] | None = None) -> set[str]:
+        return {
+            f"{each.fndesc.modname}.{each.fndesc.qualname}{each.signature}"
+            for each in self._dispatcher.targetctx.cached_internal_func.values()
+            if bool(each.target_context.fastmath) == fastmath and (among is None or each.library in among)
+        }
+
     def _rebuild(self, entry: bytes) -> Any:
-        state = pickle.loads(entry)
+        state, precise_helpers = pickle.loads(entry)
         state["signature"] = state["signature"](types.void, self._args, None)
         state["extensions"] = self._dispatcher.targetoptions.get("extensions") or []
         kernel = sys.modules["numba.cuda.dispatcher"]._Kernel._rebuild(**state)
         kernel.objectmode = False  # Numba's _rebuild omits this, and reads it when another kernel calls this one
         kernel.bind()  # Numba would wait for the launch, when a cubin that does not load could only fail the program
+        _skipped_helpers.update(precise_helpers)
         return kernel
 
 
-def _helpers_with_fastmath(context: Any) -> str:
-    """Numba compiles a helper, such as complex division, once, with the fastmath of the first function that needs it.
-
-    A kernel that asked for precise arithmetic then gets approximations too, and no other process may be served those.
-    """
-    helpers = [each for each in context.cached_internal_func.values() if each.target_context.fastmath]
-    return digest_of(*sorted(f"{each.fndesc.modname}.{each.fndesc.qualname}{each.signature}" for each in helpers))
-
-
-def _reduce(kernel: Any) -> bytes:
+def _reduce(kernel: Any, precise_helpers: set[str]) -> bytes:
     """The argument types and the argument handlers are the program's own objects, so the loader supplies them."""
     if getattr(kernel, "launch_config_sensitive", False):
         raise Uncachable("it depends on how it is launched")
@@ -112,7 +132,7 @@ def _reduce(kernel: Any) -> bytes:
     if not kernel.debug:  # only then can it raise
         state["call_helper"] = None
     with catching(RuntimeError, pickle.PicklingError, AttributeError) as caught:
-        return pickle.dumps(state, 4)
+        return pickle.dumps((state, sorted(precise_helpers)), 4)
     raise Uncachable(f"Numba cannot save it ({caught.error})")
 
 
