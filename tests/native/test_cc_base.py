@@ -61,16 +61,26 @@ def test_a_header_that_does_not_move_with_the_directory(build, cc, cluster, how)
 
 
 @pytest.mark.parametrize("build", ["temporary"], indirect=True)
-def test_a_library_that_does_not_move_with_the_directory(build, cc, cluster):
-    """A linker script outside names the first build's archive. The second has a copy of the old one, to mislead."""
+@pytest.mark.parametrize("how", ["script", "script and -l", "wrapper"])
+def test_a_library_that_does_not_move_with_the_directory(build, cc, cluster, how):
+    """The second build links the first one's archive. It has a copy of the old one, to mislead."""
     cc.write("outside/libscript.so", f"INPUT({cluster.work}/a/libf.a)\n")
+    flags = ["-I@", "-Wl,--whole-archive", f"-L{cluster.work}/outside", "-lscript", "-Wl,--no-whole-archive", "-L@"]
+    if how == "script and -l":
+        flags.append("-lf")
+    elif how == "wrapper":
+        cc.become(f"{cc.real} -L{cluster.work}/a")
+        flags = ["-I@", "-Wl,--whole-archive", "-lf", "-Wl,--no-whole-archive"]
     for name, value in (("a", 1), ("b", 2)):
         if name == "b":
             shutil.copytree(cluster.work / "a", cluster.work / "b")
         cc.write("a/f.c", f"int f(void) {{ return {value}; }}")
         cluster.run_plain("sh", "-c", "cd a && gcc -fPIC -c f.c && ar rcs libf.a f.o")
-        flags = ["-Wl,--whole-archive", f"-L{cluster.work}/outside", "-lscript", "-Wl,--no-whole-archive"]
         assert build(name, "int f(void); int k(void) { return f(); }", *flags) == (value, 1)
+    if how == "script":  # and one that does move still hits
+        flags = ["-Wl,--whole-archive", "-L@", "-lf", "-Wl,--no-whole-archive"]
+        shutil.copy(cluster.work / "a/libf.a", cluster.work / "b")
+        assert [build(name, "int f(void); int k(void) { return f(); }", *flags) for name in "ab"] == [(2, 1), (2, 0)]
 
 
 def test_messages_and_dependency_files_name_the_directory_of_the_hit(cluster, gcc):

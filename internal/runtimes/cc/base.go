@@ -27,7 +27,8 @@ type base struct {
 	isNamed bool
 	// All of the inputs are inside. Debug information then points at no file that lasts, so its names do not matter.
 	hasInputs bool
-	searched  []string // the directories of flags that move with it
+	// The directories of the flags that move with it.
+	headerDirs, libraryDirs []string
 }
 
 // chooseBase takes the first directory that holds an input or the output: a named one, or else a temporary one.
@@ -70,7 +71,11 @@ func (c *command) useBase(b base) {
 	for _, flag := range c.pathFlags {
 		if b.holds(flag.value) {
 			words[flag.word] = strings.TrimSuffix(words[flag.word], flag.value) + b.hide(flag.value)
-			b.searched = append(b.searched, filepath.Clean(flag.value))
+			if flag.name == "-L" {
+				b.libraryDirs = append(b.libraryDirs, filepath.Clean(flag.value))
+			} else {
+				b.headerDirs = append(b.headerDirs, filepath.Clean(flag.value))
+			}
 		}
 	}
 	// CMake projects often define a string that holds their directory, and seldom use it. If the code does, the string
@@ -167,19 +172,25 @@ func (rec *recorder) pinIfReachedFromOutside(directory, path string) {
 	}
 }
 
-// pinLibrary does the same for a file that the linker has read, unless it lies in a directory of a flag that moves.
-// A linker script or a wrapper may have named it.
+// pinLibrary does the same for a file that the linker has read, unless a -l found it through a -L that moves.
+// Otherwise a wrapper or a linker script has named it. A script may also name what a -l finds, so its text counts.
 func (rec *recorder) pinLibrary(path string) {
-	if rec.base.holds(path) && !slices.Contains(rec.base.searched, filepath.Dir(path)) {
+	const longestScript = 4096
+	named := slices.Contains(rec.libraries, libraryName(path)) || slices.Contains(rec.libraries, ":"+filepath.Base(path))
+	if moves := named && slices.Contains(rec.base.libraryDirs, filepath.Dir(path)); rec.base.holds(path) && !moves {
 		rec.pinIf(path)
+	} else if info, err := os.Stat(path); err == nil && info.Size() <= longestScript && rec.base.libraryDirs != nil {
+		text, _ := os.ReadFile(path)
+		rec.pinIf(string(text))
 	}
 }
 
 // pinToolchain pins the entry if the compiler looks inside the base for a reason other than the flags that move with it.
 func (rec *recorder) pinToolchain(r report) {
-	for _, path := range slices.Concat(r.quoteDirs, r.angleDirs, r.droppedDirs, r.libraryDirs, r.toolDirs, r.programs, r.specs) {
-		if !slices.Contains(rec.base.searched, filepath.Clean(path)) {
+	for _, path := range slices.Concat(r.quoteDirs, r.angleDirs, r.droppedDirs) {
+		if !slices.Contains(rec.base.headerDirs, filepath.Clean(path)) {
 			rec.pinIf(path)
 		}
 	}
+	rec.pinIf(strings.Join(slices.Concat(r.libraryDirs, r.toolDirs, r.programs, r.specs), "\n"))
 }

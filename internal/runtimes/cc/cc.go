@@ -30,7 +30,7 @@ const Runtime = "cc"
 const (
 	statusCannotRun = 126
 	// rules is in every key. Raise it when entries that were recorded before a fix could give a stale hit.
-	rules = "3"
+	rules = "4"
 	// maxExtensions bounds how often a key is extended by the inputs that differ, and so how many entries are read.
 	maxExtensions = 16
 )

@@ -55,8 +55,8 @@ type command struct {
 
 // A pathFlag is a flag that names a directory to search, which may move with the base directory.
 type pathFlag struct {
-	word  int // the one of keyWords that ends in the value
-	value string
+	word        int // the one of keyWords that ends in the value
+	name, value string
 }
 
 type parser struct {
@@ -172,7 +172,7 @@ func (p *parser) valued(name, value string, words []string) error {
 	}
 	p.keep(words...)
 	if oneOf(name, "-I", "-L", "-isystem", "-iquote", "-idirafter") {
-		p.pathFlags = append(p.pathFlags, pathFlag{len(p.keyWords) - 1, value})
+		p.pathFlags = append(p.pathFlags, pathFlag{len(p.keyWords) - 1, name, value})
 	}
 	return nil
 }
