@@ -104,6 +104,25 @@ def test_deleting_daces_folder_starts_afresh_on_every_node(cluster, tools):
         tools.check(cluster.start(*modules("dace"), node=node), prints=201)
 
 
+def test_a_killed_dace_build_leaves_no_folder_without_sources(cluster, tools):
+    """With regenerate_code=False, DaCe generates no code if the folder exists."""
+    (cluster.work / "job.py").write_text("""if True:
+        import os, sys, dace.codegen.compiler, numpy
+
+        @dace.program(regenerate_code=False)
+        def stamp(out: dace.float64[1]):
+            out[:] = 5
+
+        if sys.argv[1] == "die":
+            sys.modules["dace.codegen.compiler"]._run_liveoutput = lambda *_, **__: os._exit(9)
+        out = numpy.zeros(1)
+        stamp(out)
+        print(int(out[0]))
+    """)
+    cluster.run(python("dace"), "job.py", "die", status=9)
+    tools.check(cluster.start(python("dace"), "job.py", "run"), prints=5)
+
+
 def test_ffcx_does_not_vouch_for_a_library_that_it_could_not_replace(cluster, tools):
     """A killed linker has left half a library, and then the cache's disk refuses the whole one."""
     cluster.run(*modules("ffcx"))

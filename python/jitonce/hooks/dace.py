@@ -35,6 +35,8 @@ _VARIABLES = (
     "CUDACXX",
     "MPI",
 )
+# DaCe's own list of the sources.
+_SOURCE_LIST = "dace_files.csv"
 # Lists the files of a build that ended well.
 _INVENTORY = "finished"
 # Holds a random word in the usual folder, and a copy of it in each mirror. A folder that is made again gets a new one.
@@ -53,10 +55,13 @@ def install(module: Any) -> None:
 
 def _wrap_sdfg(sdfg: Any) -> None:
     @wraps("dace", sdfg, "compile")
-    def mark_compile(call: Call, *args: Any, **options: Any) -> Any:
+    def mark_compile(call: Call, self: Any, *args: Any, **options: Any) -> Any:
         """A program that calls the steps itself names its own folder to each, so only those under this call move."""
         call.state = sdfg
-        return call(*args, **options)
+        # With this off, DaCe takes a usual folder that exists to have the sources. They only arrive after a build.
+        if not getattr(self, "_regenerate_code", True) and not Path(self.build_folder, _SOURCE_LIST).exists():
+            call.replace(self, "_regenerate_code", True)
+        return call(self, *args, **options)
 
     @wraps("dace", sdfg, "is_loaded")
     def is_loaded(call: Call, self: Any) -> Any:
@@ -150,6 +155,7 @@ def _is_whole(mirror: str) -> bool:
 
 def _publish(mirror: str, usual: str, files: list[str], library: str) -> None:
     sources = [name for name in files if not name.startswith("build/")]
+    sources.sort(key=lambda name: name == _SOURCE_LIST)  # last, since it vouches for the others
     stub = library.replace("build/lib", "build/libdacestub_", 1)
     changed = [name for name in [*sources, stub, library] if building.publish(f"{mirror}/{name}", f"{usual}/{name}")]
     with catching(OSError):
