@@ -79,6 +79,10 @@ def test_dace_shares_compiles_and_sees_an_edited_header(cluster, tools):
     shutil.rmtree(cluster.work / ".dacecache")
     assert "link" in tools.check(cluster.start(*modules("dace")), prints=201)
 
+    [generation] = cluster.work.glob(".dacecache/*/build/jitonce-generation")
+    generation.write_text("")  # as a crash would
+    assert [tools.check(cluster.start(*modules("dace")), prints=201) for _ in range(2)][1] == []
+
 
 def test_daces_usual_folder_serves_other_nodes_and_runs_without_jitonce(cluster, tools):
     def check(start, expression, prints, **options):

@@ -115,7 +115,7 @@ def _mirror(usual: str) -> str:
         # Deleting the usual folder is how people make DaCe start afresh. The first process to come makes it again, so
         # the others cannot go by whether it exists.
         generation = _generation(usual, os.urandom(8).hex())
-        if not _is_whole(mirror) or _generation(mirror, generation) != generation:
+        if not _is_whole(mirror) or _word_in(Path(mirror, _GENERATION)) != generation:
             shutil.rmtree(mirror, ignore_errors=True)
             _generation(mirror, generation)
         _mirrors[usual] = mirror
@@ -124,15 +124,26 @@ def _mirror(usual: str) -> str:
 
 
 def _generation(folder: str, new: str) -> str:
-    """The word in a folder, which becomes `new` if it has none. A reader that comes too early only builds afresh."""
+    """The word in a folder, which becomes `new` if it has none."""
     path = Path(folder, _GENERATION)
+    if not _word_in(path):
+        draft = path.with_suffix(f".{new}.tmp")
+        with catching(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(new)
+            with catching(OSError):  # of peers that come together, only the first makes a link
+                os.link(draft, path)
+            if not _word_in(path):  # a crash has left it empty, or the filesystem has no links
+                draft.replace(path)
+        with catching(OSError):
+            draft.unlink()
+    return _word_in(path) or new
+
+
+def _word_in(path: Path) -> str:
     with catching(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x") as file:
-            file.write(new)
-    with catching(OSError):
-        return path.read_text() or new
-    return new
+        return path.read_text()
+    return ""
 
 
 def _claim_slot() -> str:
