@@ -4,9 +4,11 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/jitonce/jitonce/internal/config"
@@ -67,6 +69,40 @@ func TestLongTroubleDoesNotProlongTheNext(t *testing.T) {
 		time.Sleep(6 * time.Second)
 		c.settle(c.get(session, "after"))
 		c.expect(0, c.node(), "after")
+	})
+}
+
+func TestAnEntryThatExceedsTheQuotaDoesNotKeepSmallerOnesOut(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		var large atomic.Value // the path of the first entry
+		var tries atomic.Int32
+		var fits atomic.Bool
+		c.disk.Before = func(_ context.Context, operation, path string) error {
+			if operation == "save" && strings.HasPrefix(path, storeLocation) && strings.HasSuffix(path, ".entry") {
+				if large.CompareAndSwap(nil, path); large.Load() == path && !fits.Load() {
+					tries.Add(1)
+					return syscall.EDQUOT
+				}
+			}
+			return nil
+		}
+		node := c.node()
+		session := c.session(node)
+		c.settle(c.get(session, "large"))
+		for _, small := range names(20) {
+			time.Sleep(time.Minute)
+			ticket := c.get(session, small)
+			synctest.Wait() // for the upload that the request may have started
+			c.settle(ticket)
+			c.expect(0, c.node(), small)
+		}
+		if tries.Load() > 12 {
+			c.Error(tries.Load(), "tries")
+		}
+		fits.Store(true)
+		node.Tiers().Upkeep(true)
+		synctest.Wait()
+		c.expect(0, c.node(), "large")
 	})
 }
 

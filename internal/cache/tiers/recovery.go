@@ -97,7 +97,10 @@ func (n *Node) retryStranded(store string, pause time.Duration) {
 // queueStranded starts the uploads to the stores that can be written again.
 func (n *Node) queueStranded() {
 	var all []Options
-	n.locked(func() { all = slices.Collect(maps.Values(n.retrying)) })
+	n.locked(func() {
+		all = slices.Collect(maps.Values(n.retrying))
+		clear(n.uploadFailed)
+	})
 	for _, options := range all {
 		n.Open(options).Renew()
 	}
@@ -105,8 +108,10 @@ func (n *Node) queueStranded() {
 
 func (n *Node) takeStranded(store string) (refs []entry.Ref) {
 	n.locked(func() {
-		refs = n.stranded[store]
-		delete(n.stranded, store)
+		if !n.uploadFailed[store] {
+			refs = n.stranded[store]
+			delete(n.stranded, store)
+		}
 	})
 	return refs
 }

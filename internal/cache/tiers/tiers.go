@@ -43,6 +43,8 @@ type Node struct {
 	revoked  map[entry.Ref]bool     // by any store's marks, or by this agent
 	stranded map[string][]entry.Ref // by store; see strand
 	retrying map[string]Options     // by store, while retryStranded has a timer for it
+	// By store. What is stranded then waits for queueStranded. Programs go on writing, since smaller entries may fit.
+	uploadFailed map[string]bool
 	chores
 }
 
@@ -51,7 +53,7 @@ func NewNode(scratch string, storeLimit time.Duration, backends Backends) *Node 
 	return &Node{
 		scratch: scratch, storeLimit: storeLimit, backends: backends, uploader: make(chan struct{}, 1), chores: newChores(),
 		local: map[string]*store.Store{}, shared: map[sharedName]*sharedStore{}, revoked: map[entry.Ref]bool{},
-		stranded: map[string][]entry.Ref{}, retrying: map[string]Options{},
+		stranded: map[string][]entry.Ref{}, retrying: map[string]Options{}, uploadFailed: map[string]bool{},
 	}
 }
 

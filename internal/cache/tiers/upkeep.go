@@ -188,8 +188,7 @@ func (v *View) upload(ref entry.Ref) (settled bool) {
 		if errors.Is(err, syscall.EFBIG) {
 			return true
 		}
-		v.writeFailed.Store(true) // or each of the program's requests would start another try
-		v.trouble.note(v.Shared, backend.ErrUnavailable)
+		v.node.locked(func() { v.node.uploadFailed[v.options.Store] = true }) // or each request would start another try
 		return false
 	}
 	v.Grew(v.Shared, e.Size())
