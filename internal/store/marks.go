@@ -107,8 +107,12 @@ func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 				err = errors.Join(err, s.remove(packsFolder+"/"+name))
 			}
 		}
-		if err = errors.Join(err, s.removeOutdatedPacks(names)); err != nil {
+		removed, failure := s.removeOutdatedPacks(names)
+		if err = errors.Join(err, failure); err != nil {
 			return false, err
+		}
+		if removed { // its writer may have shown it since the listing, and a packer of the new epoch have read it
+			continue
 		}
 		_, members, err := s.packs.current()
 		if err != nil || holdersOf(unwanted, members) == nil {
@@ -125,19 +129,21 @@ func (s *Store) Purge(refs []entry.Ref) (sure bool, err error) {
 
 // removeOutdatedPacks removes the pending packs that were begun under an older epoch. Their writers will see the new one,
 // and keep what the packs were to replace. The writer of a later pack would not.
-func (s *Store) removeOutdatedPacks(names []string) error {
+// It reports whether any of them had been written. One that is written later is never shown.
+func (s *Store) removeOutdatedPacks(names []string) (removed bool, err error) {
 	for _, name := range names {
 		if id, begunUnder, pending := parsePendingName(name); pending {
 			epoch, err := s.epoch()
 			if err == nil && begunUnder < epoch {
+				removed = removed || slices.Contains(idsIn(names, packSuffix), id)
 				err = s.remove(packName(id))
 			}
 			if err != nil {
-				return err
+				return false, err
 			}
 		}
 	}
-	return nil
+	return removed, nil
 }
 
 // NewEpoch makes every node drop its copies of this store's entries, from its next job on.

@@ -97,6 +97,43 @@ func TestAPurgeSparesAPackThatWasBegunAfterItsEpoch(t *testing.T) {
 	holds(t, open(), entries...)
 }
 
+func TestAPurgeStopsAPackerThatHasReadAnOutdatedPack(t *testing.T) {
+	disk := memory.NewDisk()
+	open := func() *store.Store { return store.New(server{disk.At("/store")}) }
+	entries := fill(t, open(), "k", 4, false)
+	removed := entries[0].Ref
+	// hold runs work up to its first change after a file like pattern has appeared.
+	hold := func(pattern string, work func(*store.Store) error) (finish func() error) {
+		held, released, done := make(chan struct{}), make(chan struct{}), make(chan error)
+		var once sync.Once
+		packer := &interrupted{Backend: disk.At("/store"), before: func() error {
+			if disk.Glob("/store/v1/packs/"+pattern) != nil {
+				once.Do(func() { close(held); <-released })
+			}
+			return nil
+		}}
+		go func() { done <- work(store.New(server{packer})) }()
+		<-held
+		return func() error { close(released); return <-done }
+	}
+	finishFirst := hold("*.pack", func(s *store.Store) error { return pack(s, entries) })
+	must(t, open().Remove(removed))
+	// Purge lists the first pack as pending. That is then shown, and a second packer reads it under the new epoch.
+	var finishSecond func() error
+	purger := &watched{Backend: disk.At("/store"), aroundList: func(list func()) {
+		list()
+		_ = finishFirst()
+		finishSecond = hold("*.pending", func(s *store.Store) error { return s.Remove(entries[1].Ref) })
+	}}
+	sure, err := store.New(server{purger}).Purge([]entry.Ref{removed})
+	must(t, err)
+	must(t, finishSecond())
+	if back := open().MayHave(removed); back || !sure {
+		t.Fatal("back:", back, "sure:", sure)
+	}
+	holds(t, open(), entries[2:]...)
+}
+
 // watched lets a test act around its first listing of the packs.
 type watched struct {
 	backend.Backend
