@@ -74,6 +74,23 @@ def test_triton_finds_the_kernels_in_a_directory_that_is_named(cluster, python, 
 
 
 @pytest.mark.long
+def test_triton_treats_a_c_module_in_the_programs_directory_like_a_kernel(cluster, python):
+    command = ["env", f"TRITON_CACHE_DIR={cluster.work}/kept", python, "-c", MODULE]
+    cluster.run_plain(*command)
+    [module] = cluster.work.glob("kept/*/*.so")
+
+    def is_replaced(*flags):
+        before = module.stat().st_ino
+        assert cluster.run(*flags, *command).stdout == "made\n"
+        return module.stat().st_ino != before
+
+    assert not is_replaced()
+    assert [is_replaced(flag) for flag in ("--mode=nocache", "--mode=recache", "--salt=new")] == [True] * 3
+    os.truncate(module, module.stat().st_size - 1)
+    assert is_replaced()
+
+
+@pytest.mark.long
 def test_triton_writes_nothing_in_a_warm_directory_that_the_program_chose(cluster, python):
     """An image's may be read-only."""
     command = ["env", f"TRITON_CACHE_DIR={cluster.work}/kept", python, KERNEL]

@@ -12,7 +12,7 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-from .. import client, toolchain
+from .. import client, moved, toolchain
 from ..barrier import Call, wraps
 from ..client import unleased
 from . import kept
@@ -62,9 +62,11 @@ def _with_kept_modules(call: Call, key: str) -> Any:
         @wraps("triton", manager, "get_file")
         def get_file(call: Call, filename: str) -> Any:
             path = call(filename)
-            if path is None and (module := kept.file(manager, filename, anywhere=_compiler("c") is None)):
-                return manager.put(module, filename)
-            return path
+            if path and moved.is_ours(path):  # this run has put it there
+                return path
+            if module := kept.file(manager, filename, anywhere=_compiler("c") is None):
+                return path or manager.put(module, filename)
+            return None
 
     return manager
 
