@@ -162,18 +162,26 @@ func TestAServerThatStaysSlowCostsFewWaits(t *testing.T) {
 	})
 }
 
-func TestTheLimitIsForEachPageOfAListing(t *testing.T) {
+func TestTheLimitIsForEachPageOfAListingOnlyIfNoProgramWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := memory.NewDisk()
-		disk.Before = func(ctx context.Context, _, _ string) error {
-			for range 50 {
+		disk.Before = func(ctx context.Context, _, path string) error {
+			for page := 0; page < 50 && path == "/store/long"; page++ {
 				time.Sleep(time.Second)
 				backend.Progress(ctx)
 			}
 			return nil
 		}
-		if _, err := NewPatient(disk.At("/store")).List(t.Context(), "", ""); err != nil {
+		if _, err := NewPatient(disk.At("/store")).List(t.Context(), "long", ""); err != nil {
 			t.Fatal(err)
 		}
+		const limit = 4 * time.Second
+		for _, g := range []*Guard{New(disk.At("/store"), limit), NewImpatient(disk.At("/store"), limit)} {
+			began := time.Now()
+			if _, err := g.List(t.Context(), "long", ""); !errors.Is(err, ErrHung) || time.Since(began) != limit {
+				t.Error(err, time.Since(began))
+			}
+		}
+		time.Sleep(time.Minute) // for the listings that were given up
 	})
 }
