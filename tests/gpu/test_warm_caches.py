@@ -40,7 +40,8 @@ def test_triton_needs_no_compiler_where_the_store_is_warm(cluster, python, no_co
 
 def test_triton_needs_no_compiler_where_its_own_cache_is_warm(cluster, python, no_compiler):
     cluster.run_plain(python, "-c", MODULE)
-    assert cluster.run(python, "-c", MODULE, env=no_compiler).stdout == "made\n"
+    for mode in ("normal", "nocache"):
+        assert cluster.run(f"--mode={mode}", python, "-c", MODULE, env=no_compiler).stdout == "made\n"
 
 
 def test_triton_finds_the_kernels_of_an_image_and_does_not_store_them(cluster, python):

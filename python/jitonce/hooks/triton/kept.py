@@ -36,11 +36,11 @@ def file(manager: Any, filename: str, *, anywhere: bool = False) -> bytes | None
 
 def _directories(manager: Any, *, anywhere: bool = False) -> list[Path]:
     """Where the manager's files may be. Its own directory may be the program's, or hold what torch has unpacked."""
-    if client.setting("mode") in ("nocache", "recache"):
-        return []
     own = Path(manager.cache_dir)
-    # These files know no salt. They count all the same where there is no compiler, or no place for a compile's result.
-    if client.setting("salt") and not anywhere and os.access(own, os.W_OK):
+    # These files know no salt, and two modes ask for a new compile. The files count all the same where that compile
+    # would fail the job: with no compiler, or no place for its result.
+    wants_compile = client.setting("salt") or client.setting("mode") in ("nocache", "recache")
+    if wants_compile and not anywhere and os.access(own, os.W_OK):
         return []
     if not moved.is_ours(str(own)):
         return [own]
