@@ -100,6 +100,16 @@ def test_another_function_of_the_same_name_is_no_edit(cluster, numba_python):
         assert "compiled for the first time" in start
         assert "edit" not in text
 
+    edit(cluster.work / "heat.py", "x + 1", "x + 3")
+    cluster.run(numba_python, "heat.py", "first")
+    assert "1. an edit to" in on_terminal(cluster)[0]
+
+    edit(cluster.work / "heat.py", "x + 3", "x + 3, fastmath=True")
+    cluster.run(numba_python, "heat.py", "first")
+    start, _ = on_terminal(cluster)
+    assert "`fastmath`" in start
+    assert "as an argument" not in start
+
 
 @pytest.mark.long
 def test_an_upgrade_and_another_cpu(cluster, job, numba_python):

@@ -160,7 +160,8 @@ func (m *Miss) blameChange() blame {
 		b.text = "an edit to " + namesMark
 	default:
 		b.text = readMark + ": " + b.text
-		if m.evidence() == newData || (m.evidence() == sameCode && change.holdsKernel) {
+		holdsData := change.holdsKernel || slices.Contains([]string{"signature", "callee", "overload"}, change.kind())
+		if (m.evidence() == newData && holdsData) || (m.evidence() == sameCode && change.holdsKernel) {
 			b.remedy = ifItVaries
 		}
 	}

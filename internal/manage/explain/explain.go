@@ -114,7 +114,7 @@ func (a *Answer) compare(journals *journal.History, stores []*inventory.Inventor
 	}
 	for _, miss := range a.Misses {
 		if miss.Key != "" {
-			miss.findNearest(named[kernel{miss.Runtime, miss.Name}], a.runs[miss.events[0].Run()])
+			miss.findNearest(named[kernel{miss.Runtime, miss.Name}], a.runs[miss.events[0].Run()], sites)
 		}
 		if miss.nearest.neighbour != nil {
 			miss.formerSite = sites[miss.nearest.key]

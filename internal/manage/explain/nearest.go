@@ -81,14 +81,20 @@ func before(list []*neighbour, moment time.Time) []*neighbour {
 type comparison struct {
 	*neighbour // nil if there is none
 	changes    []Change
+	elsewhere  bool // it is the code of another script
 }
 
 // distance prefers an entry with the same signature, since that is the one that the program used to load.
+// Many scripts have a function of one name, so it then prefers an entry from the same script.
 func (c comparison) distance() int {
+	distance := len(c.changes)
 	if has(c.changes, "signature") {
-		return len(c.changes) + 1000
+		distance += 1000
 	}
-	return len(c.changes)
+	if c.elsewhere {
+		distance += 500
+	}
+	return distance
 }
 
 // isBetter is true of a nearer neighbour, and of the later among equals.
@@ -100,14 +106,16 @@ func (c comparison) isBetter(best comparison) bool {
 //
 // One name can stand for many kernels at once, as when a factory makes closures. A neighbour that the miss's own run
 // used is such a sibling, and differs without anything having changed. Only the others are the kernel's former selves.
-func (m *Miss) findNearest(all *namesakes, r *run) {
+func (m *Miss) findNearest(all *namesakes, r *run, sites map[string]*journal.Site) {
 	var former, sibling comparison
 	for _, other := range all.candidates(m.events[0], r.began) {
 		best := &former
 		if (r.keys[other.key] || other.created.After(r.began)) && !m.wasModifiedAfter(other.created) {
 			best = &sibling
 		}
-		if c := (comparison{other, m.changesFrom(other)}); other.key != m.Key && len(c.changes) > 0 && c.isBetter(*best) {
+		c := comparison{neighbour: other, changes: m.changesFrom(other)}
+		c.elsewhere = has(c.changes, "code") && areOfOtherScripts(m.events[0].Site, sites[other.key])
+		if other.key != m.Key && len(c.changes) > 0 && c.isBetter(*best) {
 			*best = c
 		}
 	}
@@ -138,8 +146,16 @@ func (m *Miss) isAnotherFunction() bool {
 	if now == nil || was == nil || now.Modified == 0 || !has(telling(m.nearest.changes), "code") {
 		return false
 	}
-	if now.NoFile || was.NoFile {
-		return now.NoFile != was.NoFile
+	hasRealTime := !now.NoFile && now.Modified > 1 // Nix gives every file the time 1
+	return m.nearest.elsewhere || (hasRealTime && now.Modified == was.Modified && now.Line != was.Line)
+}
+
+func areOfOtherScripts(a, b *journal.Site) bool {
+	if a == nil || b == nil {
+		return false
 	}
-	return filepath.Base(now.File) != filepath.Base(was.File) || (now.Modified == was.Modified && now.Line != was.Line)
+	if a.NoFile || b.NoFile { // a notebook's cell gets a new name when it is edited
+		return a.NoFile != b.NoFile
+	}
+	return filepath.Base(a.File) != filepath.Base(b.File)
 }

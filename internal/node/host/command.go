@@ -32,7 +32,7 @@ func CommandName(arguments []string) string {
 		case strings.Contains(word, "="):
 		case isPython(name):
 			target := pythonTarget(arguments[i+2:])
-			if strings.HasPrefix(target, "-m") && !isWrapper(program) { // "python" may be the value of one of its options
+			if strings.HasPrefix(target, "-m") && !runsWhatFollows(program, arguments[1:i+1]) { // "python" may be an option's value
 				target = ""
 			}
 			return join(program, join(name, target))
@@ -76,9 +76,13 @@ func isPython(name string) bool {
 	return slices.Contains([]string{"python", "pypy", "ipython"}, strings.TrimRight(name, "0123456789.t"))
 }
 
-// isWrapper knows the usual programs that run the rest of their command line.
-func isWrapper(name string) bool {
-	return slices.Contains(strings.Fields("srun mpirun mpiexec env time nice taskset numactl apptainer singularity uv conda"), name)
+// runsWhatFollows is true of a usual launcher, if none of its arguments so far could be the program that it runs.
+func runsWhatFollows(program string, arguments []string) bool {
+	mayBeProgram := func(word string) bool {
+		return !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") && strings.Trim(word, "0123456789,-") != ""
+	}
+	return slices.Contains(strings.Fields("srun mpirun mpiexec env time nice taskset numactl"), program) &&
+		!slices.ContainsFunc(arguments, mayBeProgram)
 }
 
 func isScript(name string) bool {

@@ -29,6 +29,8 @@ func TestACommandLosesItsArguments(t *testing.T) {
 		"python|SECRET":                                   "python",
 		"mpirun|-n|4|-x|KEY=SECRET/python|python|job.py":  "mpirun python job.py",
 		"srun|python|-m|solver":                           "srun python -m solver",
+		"srun|-n|4|python|-m|solver":                      "srun python -m solver",
+		"srun|login|--user|python|-mSECRET":               "srun python",
 		"login|--user|python|-mSECRET":                    "login python",
 		"python|-pS3mSECRET|--checkm|job.py":              "python job.py",
 		"torchrun|--rdzv-id|SECRET|job.py":                "torchrun job.py",
