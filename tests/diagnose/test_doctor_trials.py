@@ -1,6 +1,7 @@
 """The compiles that `jitonce doctor` tries: they find what would break a job, and leave no trace."""
 
 import json
+import os
 import signal
 import sys
 
@@ -17,6 +18,12 @@ def njit(cache):
     return lambda function: function
 """
 HANG = "open(os.environ['WORKDIR'] + '/hung', 'w').close(); subprocess.run(['/bin/sleep', '600'])"
+
+
+@pytest.fixture(autouse=True)
+def python_without_runtimes(cluster):
+    """The machine's own Python may have any."""
+    cluster.env["PATH"] = os.path.dirname(sys.executable) + os.pathsep + cluster.env["PATH"]
 
 
 def doctor(cluster, *arguments, **options):

@@ -63,9 +63,11 @@ def test_opencl_storm_is_counted_and_shipped(cluster, ask, opencl_storm):
 
 def test_explain_names_each_cause(cluster, ask, numba_python):
     def causes():
-        return {kernel["name"].removeprefix("__main__."): kernel["why"] for kernel in ask("explain")["kernels"]}
+        found = {kernel["name"].removeprefix("__main__."): kernel["why"] for kernel in ask("explain")["kernels"]}
+        assert found.pop("helper.add") == ["cannot be cached: it is stored as a part of its caller"]
+        return found
 
-    cluster.env["JITONCE_NUMBA"] = "marked"  # so that each cause has one row, without those of callees
+    cluster.env["JITONCE_NUMBA"] = "marked"  # so that each cause has one row, and the callee is not stored
     cluster.run(numba_python, STALE_KEYS, 1)
     assert list(causes().values()) == [["first compile: no entry has its name"]] * 7
 

@@ -44,7 +44,7 @@ def test_mode_marked_keeps_the_helpers_of_marked_functions_and_commands_sum_them
 
     stats = json.loads(cluster.jitonce("stats", "--last", "--json").stdout)
     assert (stats["compiles"], stats["hits"], stats["entries"], list(stats["runtimes"])) == (1, 0, 2, ["numba"])
-    assert (stats["helpers"]["hits"], stats["helpers"]["compiles"]) == (1, 0)
+    assert (stats["helpers"]["hits"], stats["helpers"]["compiles"]) == (1, 1)  # mean and prod
     assert len(json.loads(cluster.jitonce("ls", "--json").stdout)) == 2
     listed = json.loads(cluster.jitonce("ls", "--runtime", "numba-helper", "--json").stdout)
     assert len(listed) == stats["helpers"]["entries"] > 0

@@ -84,9 +84,9 @@ def test_a_change_between_two_compiles_is_seen(cluster, newest):
 
 def test_a_call_graph_is_described_in_linear_time(cluster, newest):
     depth = 24
-    for _ in ("cold", "warm"):
+    for readings in (9, 8):  # cold and warm; a compile also notes the lines of its variables, for `explain`
         described = int(cluster.run(*newest("call_graph", depth, "each", "--count")).stdout.split()[-1])
-        assert depth <= described <= 8 * depth
+        assert depth <= described <= readings * depth
 
 
 def test_a_miss_names_the_input_that_changed(cluster, numba_python):

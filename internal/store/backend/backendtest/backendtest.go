@@ -142,6 +142,7 @@ func (p pair) savingMuch() {
 	data := make([]byte, 10<<20+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	p.gives(nil, p.here.Save(p.Context(), "v1/f/a", struct{ io.Reader }{bytes.NewReader(data)}, int64(len(data)), false))
+	p.lists("", "a")
 	for _, offset := range []int64{0, 7} {
 		r, size, err := p.there.Open(p.Context(), "v1/f/a", offset, 0)
 		p.gives(nil, err)
