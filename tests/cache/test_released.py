@@ -52,10 +52,18 @@ def versions(request, cluster, binary, released):
     return pair if request.param == "released first" else pair[::-1]
 
 
-def assert_they_agree(versions):
-    for command in ("ls", "verify", "stats", "explain"):
-        first, second = (version.command(command) for version in versions)
-        assert first == second
+def without_new_fields(new, old):
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {name: without_new_fields(value, old[name]) for name, value in new.items() if name in old}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(without_new_fields, new, old))
+    return new
+
+
+def assert_they_agree(versions, commands=("ls", "verify", "stats", "explain")):
+    for command in commands:
+        answers = {version.node: version.command(command) for version in versions}
+        assert without_new_fields(answers["new"], answers["old"]) == answers["old"]
 
 
 def test_entries_packs_and_journals(cluster, versions):
@@ -141,4 +149,7 @@ def test_the_release_passes_over_hints(cluster, binary, released):
     mark.with_suffix(".0123456789abcdef.record").touch(0o600)
     assert (old.command("verify")["problems"], old.command("gc")["kept"]["entries"]) == ([], 0)
     assert (old.builds("k"), new.builds("k")) == (["k"], [])
-    assert_they_agree([old, new])
+    assert_they_agree([old, new], ["ls", "verify"])
+    # The release counts a compile that could not be stored among the others.
+    counts = [(stats["compiles"], stats["bypasses"]) for stats in (old.command("stats"), new.command("stats"))]
+    assert counts == [(2, 0), (1, 1)]
