@@ -1,5 +1,7 @@
 """Arrays that helpers have frozen are then changed in place, and resized. Nothing is edited between the steps."""
 
+import sys
+
 import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic, register_jitable
@@ -18,7 +20,7 @@ def frozen(_):
 
 
 assert njit(lambda: frozen())() == 1
-RESIZED.resize(20)
+RESIZED.resize(20, refcheck=sys.version_info < (3, 14))  # from then on, NumPy's check refuses any global
 
 BOTH = np.ones(3)
 head = register_jitable(lambda: BOTH[0])
