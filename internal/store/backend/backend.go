@@ -29,6 +29,7 @@ type Backend interface {
 	Stat(ctx context.Context, name string) (Info, error)
 	// Open reads up to length bytes from offset, or the rest if length is 0. It also returns the whole file's size.
 	// It refuses a file that an untrusted user could have written.
+	// Another node's new file may seem to be missing until List has shown it.
 	Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, int64, error)
 	// OpenUnchecked reads a whole file, whoever could have written it. Never use it for code.
 	OpenUnchecked(ctx context.Context, name string) (io.ReadCloser, int64, error)
