@@ -1,4 +1,4 @@
 .PHONY: test-ml
 
 test-ml: jitonce tools
-	$(PYTEST) tests/ml tests/conformance
+	$(PYTEST) tests/ml tests/conformance -m ""

@@ -53,6 +53,7 @@ subprocess.run(["sbatch", "-N2", "-n2", "--wrap", "srun python orbit.py 0"], che
     assert [b"from Python" in path.read_bytes() for path in scientist.entry_files()] == [True]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("statistic", probed.SGKIT_STATISTICS)
 def test_sgkit_on_a_slurm_cluster_compiles_each_kernel_once(scientist, statistic):
     probed.check_sgkit(scientist, statistic, "slurm")

@@ -80,6 +80,7 @@ def test_the_agent_keys_each_entry_by_its_flavour(cluster):
     assert len({entry["flavour"] for entry in json.loads(cluster.jitonce("ls", "--json").stdout)}) == 2
 
 
+@pytest.mark.long
 def test_numba_compiles_once_for_each_cpu(cluster, numba_python):
     (cluster.work / "sum.py").write_text(SUM)
     env = {"OPENBLAS_CORETYPE": "Nehalem", "PYTHONPATH": WORKLOADS / "numba"}

@@ -46,7 +46,7 @@ ADAPTERS = [
     Adapter("cython", script("builders", "with_cython.py"), marks=(pytest.mark.long,)),
     Adapter("jax", script("ml", "with_jax.py")),
     Adapter("triton", script("ml", "with_triton.py")),
-    Adapter("inductor", script("torch", "with_inductor.py")),
+    Adapter("inductor", script("torch", "with_inductor.py"), marks=(pytest.mark.long,)),
     Adapter("torch-extensions", script("torch", "with_torch_extension.py")),
     Adapter("cupy", script("cuda", "with_cupy.py"), marks=(pytest.mark.long,)),
 ]
