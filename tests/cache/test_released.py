@@ -149,7 +149,7 @@ def test_the_release_passes_over_hints(cluster, binary, released):
     mark.with_suffix(".0123456789abcdef.record").touch(0o600)
     assert (old.command("verify")["problems"], old.command("gc")["kept"]["entries"]) == ([], 0)
     assert (old.builds("k"), new.builds("k")) == (["k"], [])
-    assert_they_agree([old, new], ["ls", "verify"])
+    assert_they_agree([old, new], ["ls", "verify", "explain"])
     # The release counts a compile that could not be stored among the others.
     counts = [(stats["compiles"], stats["bypasses"]) for stats in (old.command("stats"), new.command("stats"))]
     assert counts == [(2, 0), (1, 1)]
