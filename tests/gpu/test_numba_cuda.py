@@ -66,10 +66,9 @@ def test_a_lowering_for_several_signatures_does_not_count_as_changed(cluster, py
     assert runs == [[("7001", "compiled")], [("7001", "loaded")], [("7002", "compiled")]]
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("python", TARGETS, indirect=True)
-def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster, python):
-    (cluster.work / "divide.py").write_text("""if True:
+def write_dividing_program(cluster, kernels):
+    """Write divide.py, whose kernels can call `divide`, which Numba compiles as a helper."""
+    start = """if True:
         import sys
         from numba import cuda, float32
         from numba.extending import intrinsic
@@ -80,7 +79,16 @@ def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster,
         @intrinsic
         def divide(typing, x, y):  # as Numba itself divides complex numbers
             return float32(x, y), lambda context, builder, *call: context.compile_internal(builder, helper, *call)
+    """
+    (cluster.work / "divide.py").write_text(start + kernels)
 
+
+@pytest.mark.long
+@pytest.mark.parametrize("python", TARGETS, indirect=True)
+def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster, python):
+    write_dividing_program(
+        cluster,
+        """
         def first(out):
             out[0] = 1
 
@@ -90,7 +98,8 @@ def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster,
         cuda.jit("void(float32[::1])", fastmath=True)(globals()[sys.argv[1]])
         kernel = cuda.jit("void(float32[::1])", cache=True)(second)
         print("div.approx" in "".join(kernel.inspect_asm().values()), len(kernel.stats.cache_hits))
-    """)
+    """,
+    )
     runs = [cluster.run(python, "divide.py", fast).stdout for fast in ("second", "first", "first")]
     assert runs == ["True 0\n", "False 0\n", "False 1\n"]
 
@@ -98,18 +107,9 @@ def test_a_precise_kernel_is_not_served_the_fastmath_of_another_program(cluster,
 @pytest.mark.long
 @pytest.mark.parametrize("python", TARGETS, indirect=True)
 def test_a_precise_kernel_is_not_served_the_fastmath_that_its_callee_had_elsewhere(cluster, python):
-    (cluster.work / "divide.py").write_text("""if True:
-        import sys
-        from numba import cuda, float32
-        from numba.extending import intrinsic
-
-        def helper(x, y):
-            return x / y
-
-        @intrinsic
-        def divide(typing, x, y):
-            return float32(x, y), lambda context, builder, *call: context.compile_internal(builder, helper, *call)
-
+    write_dividing_program(
+        cluster,
+        """
         @cuda.jit(device=True, fastmath=True)
         def callee(x, y):
             return divide(x, y)
@@ -123,7 +123,8 @@ def test_a_precise_kernel_is_not_served_the_fastmath_that_its_callee_had_elsewhe
         for name in sys.argv[1:]:
             kernel = cuda.jit("void(float32[::1])", cache=True)(globals()[name])
         print("div.rn" in "".join(kernel.inspect_asm().values()), len(kernel.stats.cache_hits))
-    """)
+    """,
+    )
 
     def run(*kernels, flag="--mode=normal"):
         return cluster.run(flag, python, "divide.py", *kernels)

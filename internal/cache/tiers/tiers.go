@@ -43,7 +43,8 @@ type Node struct {
 	revoked  map[entry.Ref]bool     // by any store's marks, or by this agent
 	stranded map[string][]entry.Ref // by store; see strand
 	retrying map[string]Options     // by store, while retryStranded has a timer for it
-	// By store. What is stranded then waits for queueStranded. Programs go on writing, since smaller entries may fit.
+	// The stores that have refused an upload. Their stranded entries wait until queueStranded tries again.
+	// Programs go on writing to them, since an entry that is over a quota says nothing about smaller ones.
 	uploadFailed map[string]bool
 	chores
 }

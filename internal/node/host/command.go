@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// pythonSwitches are Python's one-letter options that take no value, and so can stand before the m of `-um`.
+const pythonSwitches = "bBdEIiOPqRsSuvx"
+
 // CommandName is what journals keep of a command line, such as "python job.py" or "mpirun python -m solver".
 // Arguments can hold secrets, so a word is kept only if it is the program, an interpreter, or the script or module
 // that is run. A word counts as a script only if a file has that name.
@@ -54,7 +57,7 @@ func pythonTarget(arguments []string) string {
 			return filepath.Base(word)
 		}
 		at := strings.IndexAny(word, "cmWX") // Of the letters that can share a word, only these take a value.
-		if at < 0 || strings.Trim(word[1:at], "bBdEIiOPqRsSuvx") != "" {
+		if at < 0 || strings.Trim(word[1:at], pythonSwitches) != "" {
 			continue
 		}
 		value := word[at+1:]

@@ -33,10 +33,11 @@ def describe(function: FunctionType, graph: Graph, unit: Edge) -> str:
         reads[part] = str(lines.get(_variable(name), code.co_firstlineno))
         if (callee := _function_of(value)) is not None:
             calls[part] = quote(name_of(callee))
+    modified = _modified(function)  # this enters code that has no file in _first_seen
     return _object(
         file=quote(code.co_filename),
         line=str(code.co_firstlineno),
-        modified=repr(_modified(function)),
+        modified=repr(modified),
         no_file="true" if code.co_filename in _first_seen else "false",
         code=quote(f"{graph.fingerprint(unit).code:x}" if graph.knows(unit) else ""),
         reads=_object(**reads),
@@ -52,7 +53,9 @@ def culprit(function: FunctionType, error: Exception) -> str:
     path: list[Edge] = getattr(error, "path", [])
     readers = [(step, _reader(edge)) for step, edge in enumerate(path) if edge[0] in (values.unit, values.body)]
     step, reader = readers[-1] if readers else (-1, function)
-    for name, value in frozen_references(reader).items() if path[step + 1 :] else ():
+    if step + 1 == len(path):  # the fault is in that function itself, and not in a variable of it
+        return ""
+    for name, value in frozen_references(reader).items():
         if value is path[step + 1][1]:
             code, (kind, _, chain) = reader.__code__, name.partition(" ")
             line = _first_reads(code).get(_variable(name), code.co_firstlineno)
